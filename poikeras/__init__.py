@@ -1,0 +1,30 @@
+"""Classify social-media posts from their text and photos."""
+
+import os
+import platform
+from typing import TYPE_CHECKING, Any
+
+from poikeras.errors import PoikerasError
+
+if TYPE_CHECKING:
+    from poikeras.classifier import PostClassifier, load
+
+__version__ = "0.1.0"
+__all__ = ["PoikerasError", "PostClassifier", "load"]
+
+# TensorFlow reads this once, as it loads. Left alone, it keeps oneDNN off on many x86 processors,
+# which halves the encoders' speed.
+if platform.machine().lower() in ("x86_64", "amd64"):
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `--help` is quick and `poikeras.layers` needs only Keras.
+    if name in __all__:
+        from poikeras.quiet import start_tensorflow
+
+        start_tensorflow()
+        from poikeras import classifier
+
+        return getattr(classifier, name)
+    raise AttributeError(f"module 'poikeras' has no attribute {name!r}")

@@ -1,0 +1,3 @@
+from poikeras.cli import main
+
+main()

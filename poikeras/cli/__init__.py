@@ -1,0 +1,38 @@
+"""The command line. Each verb imports what is slow only when it runs, so `--help` is quick."""
+
+import sys
+import warnings
+
+import typer
+
+from poikeras.cli import compare, demo_data, evaluate, export, fit, predict, records, serve, tune
+from poikeras.errors import PoikerasError
+
+app = typer.Typer(
+    help="Classify social-media posts from their text and photos.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for verb in (
+    fit.fit,
+    predict.predict,
+    evaluate.evaluate,
+    export.export,
+    serve.serve,
+    compare.compare,
+    tune.tune,
+    records.records,
+    demo_data.demo_data,
+):
+    app.command()(verb)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    # Pillow warns of odd metadata and of large pictures, and the photo reader deals with both.
+    warnings.filterwarnings("ignore", module="PIL")
+    try:
+        app(arguments, prog_name="poikeras")
+    except (PoikerasError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

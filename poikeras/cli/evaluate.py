@@ -1,0 +1,49 @@
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from poikeras.cli.display import print_scores
+from poikeras.cli.options import Run, table_options, with_options
+from poikeras.data.layout import SPLITS, Layout
+from poikeras.errors import PoikerasError, require_choice
+from poikeras.quiet import start_tensorflow
+
+
+@with_options(layout=table_options)
+def evaluate(
+    layout: Layout,
+    run: Run,
+    data: Annotated[Path, Option(help="A CSV or TSV table of labelled posts.")],
+    split: Annotated[str | None, Option(help="Score only this split.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print every score, as JSON.")] = False,
+) -> None:
+    """Score a run on labelled posts. A table's splits are scored apart, never mixed."""
+    from poikeras import run_folder
+    from poikeras.data.posts import read_posts
+
+    layout = replace(layout, trained_on=run_folder.read_config(run)["columns"])
+    posts = read_posts(data, layout, labelled=True)
+    present = set(posts.rows["split"][posts.rows["label"] != ""])
+    if split:
+        require_choice("split", split, SPLITS)
+        present &= {split}
+    if not present:
+        raise PoikerasError(f"{data} has no labelled {split + ' ' if split else ''}posts.")
+
+    start_tensorflow()
+    from poikeras.deploy.bulk import evaluate_posts
+    from poikeras.deploy.saved import Export
+
+    export = Export(run_folder.export_of(run))
+    reports = {
+        name or "no split": evaluate_posts(export, posts.select(posts.rows["split"] == name))
+        for name in (*SPLITS, "")
+        if name in present
+    }
+    if as_json:
+        print(json.dumps(reports, indent=2))
+    else:
+        print_scores(reports)

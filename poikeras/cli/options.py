@@ -1,0 +1,126 @@
+"""Options that several verbs share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from poikeras.catalog import ENCODERS, FUSIONS
+from poikeras.data.layout import ROLES, Layout
+from poikeras.errors import require_choice
+from poikeras.training.presets import PRESETS, Choices
+
+TASKS = ("poi",)
+OTHER_ENCODERS = "a keras-hub preset, hf://OWNER/MODEL, or a folder."
+
+Run = Annotated[Path, Argument(help="A run folder.", show_default=False)]
+TrainingData = Annotated[
+    Path | None, Option(help="A CSV or TSV table, or a records folder. Without it: demo data.")
+]
+Fusion = Annotated[str, Option(help=f"One of {', '.join(FUSIONS)}.")]
+TextEncoder = Annotated[
+    str | None, Option(help=f"{', '.join(ENCODERS['text'])}, {OTHER_ENCODERS}", metavar="NAME")
+]
+ImageEncoder = Annotated[
+    str | None, Option(help=f"{', '.join(ENCODERS['image'])}, {OTHER_ENCODERS}", metavar="NAME")
+]
+
+
+def _table(text: str, *flags: str) -> Any:
+    return Option(*flags, help=text, rich_help_panel="Table", metavar="NAME")
+
+
+def _training(text: str) -> Any:
+    return Option(help=text, rich_help_panel="Training")
+
+
+def table_options(
+    text_column: Annotated[str | None, _table("The column of texts, if not text.")] = None,
+    label_column: Annotated[str | None, _table("The column of labels, if not label.")] = None,
+    image_column: Annotated[str | None, _table("The column of photo paths, if not image.")] = None,
+    id_column: Annotated[str | None, _table("The column of ids, if not id.")] = None,
+    split_column: Annotated[str | None, _table("The column of splits, if not split.")] = None,
+    encoding: Annotated[str | None, _table("The file's encoding, if not UTF-8.")] = None,
+) -> Layout:
+    names = (text_column, label_column, image_column, id_column, split_column)
+    columns = {role: name for role, name in zip(ROLES, names, strict=False) if name}
+    return Layout(columns=columns, encoding=encoding or Layout.encoding)
+
+
+def with_options(**groups: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
+    """Gives a verb the options of each group, and passes it the group's result under that name."""
+
+    def decorate(verb: Callable[..., Any]) -> Any:
+        options = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+        @functools.wraps(verb)
+        def run(**given: Any) -> Any:
+            for name, group in groups.items():
+                given[name] = group(**{option: given.pop(option) for option in options[name]})
+            return verb(**given)
+
+        own = [p for p in inspect.signature(verb).parameters.values() if p.name not in groups]
+        shared = [option for group in options.values() for option in group.values()]
+        parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in own + shared]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {p.name: p.annotation for p in parameters}
+        return run
+
+    return decorate
+
+
+@with_options(layout=table_options)
+def split_options(
+    layout: Layout,
+    group: Annotated[
+        str | None, _table("The column whose values stay in one split, if not place_id.", "--group")
+    ] = None,
+    split_seed: Annotated[
+        int, Option(min=0, help="Seeds a split that has to be made.", rich_help_panel="Table")
+    ] = 0,
+) -> Layout:
+    columns = layout.columns | ({"group": group} if group else {})
+    return Layout(columns=columns, encoding=layout.encoding, split_seed=split_seed)
+
+
+def training_options(
+    task: Annotated[str, Option(help="poi: one label for each post, of any label set.")] = "poi",
+    preset: Annotated[str, Option(help=f"One of {', '.join(PRESETS)}.")] = "default",
+    seed: Annotated[int, _training("Seeds the weights, dropout and shuffling.")] = 0,
+    time_limit: Annotated[
+        float | None, _training("Seconds after which a run stops with its best model so far.")
+    ] = None,
+    subset: Annotated[
+        str,
+        _training("all; with-image, to use only such posts; or train-with-image, to test on all."),
+    ] = "all",
+    epochs: Annotated[int | None, _training("The most epochs, if not the preset's.")] = None,
+    batch_size: Annotated[int | None, _training("Posts a step, over all devices.")] = None,
+    learning_rate: Annotated[float | None, _training("Adam's rate, if not the preset's.")] = None,
+    dropout: Annotated[float | None, _training("Dropout before the classifier.")] = None,
+) -> Choices:
+    require_choice("task", task, TASKS)
+    return Choices(
+        preset=preset,
+        seed=seed,
+        time_limit=time_limit,
+        subset=subset,
+        epochs=epochs,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        dropout=dropout,
+    )
+
+
+@with_options(choices=training_options)
+def system_options(
+    choices: Choices,
+    fusion: Fusion = "gated_xatt",
+    text_encoder: TextEncoder = None,
+    image_encoder: ImageEncoder = None,
+) -> Choices:
+    return replace(choices, fusion=fusion, text_encoder=text_encoder, image_encoder=image_encoder)

@@ -1,0 +1,72 @@
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from poikeras.cli.options import table_options, with_options
+from poikeras.data.layout import Layout
+from poikeras.errors import PoikerasError
+from poikeras.quiet import start_tensorflow
+
+HEADER = b"id,predicted,p_"
+
+
+@with_options(layout=table_options)
+def predict(
+    layout: Layout,
+    run: Annotated[Path | None, Argument(help="A run folder.", show_default=False)] = None,
+    data: Annotated[Path | None, Option(help="A CSV or TSV table of posts.")] = None,
+    text: Annotated[str | None, Option(help="One post's text, in place of --data.")] = None,
+    image: Annotated[Path | None, Option(help="That post's photo.")] = None,
+    out: Annotated[
+        Path | None, Option(help="The CSV file to write. Without it: the screen.")
+    ] = None,
+    server: Annotated[
+        str | None, Option(help="HOST:PORT of a gRPC server, in place of RUN.")
+    ] = None,
+    model: Annotated[str, Option(help="The model's name on that server.")] = "poi",
+) -> None:
+    """Classify one post, or a table of them."""
+    if (run is None) == (server is None):
+        raise PoikerasError("Give either a run folder or --server HOST:PORT.")
+    if (data is None) == (text is None and image is None):
+        raise PoikerasError("Give either --data TABLE, or --text and --image for one post.")
+    from poikeras import run_folder
+    from poikeras.data.posts import one_post, read_posts
+    from poikeras.data.tables import format_table, write_table
+
+    if out:
+        _check_destination(out, data)
+    if run:
+        layout = replace(layout, trained_on=run_folder.read_config(run)["columns"])
+    posts = read_posts(data, layout, labelled=False) if data else one_post(text or "", image)
+
+    start_tensorflow()
+    from poikeras.deploy.bulk import predict_posts
+    from poikeras.deploy.client import Client
+    from poikeras.deploy.saved import Export
+
+    backend = Export(run_folder.export_of(run)) if run else Client(str(server), model)
+    table = predict_posts(backend, posts)
+    if out:
+        write_table(table, out)
+        print(f"Wrote {len(table):,} prediction(s) to {out}.")
+    elif data:
+        print(format_table(table), end="")
+    else:
+        scores = {name: table[f"p_{name}"][0] for name in backend.classes}
+        print(f"Predicted: {table['predicted'][0]}")
+        for name in sorted(scores, key=scores.__getitem__, reverse=True):
+            print(f"  {scores[name]:.3f}  {name}")
+
+
+def _check_destination(out: Path, data: Path | None) -> None:
+    """Earlier predictions may be replaced, but not the input, nor any other file."""
+    if not out.exists():
+        return
+    if out.is_file() and not (data and data.exists() and out.samefile(data)):
+        with out.open("rb") as file:
+            if file.read(len(HEADER)) in (HEADER, b""):
+                return
+    raise PoikerasError(f"{out} exists, and is not a file of predictions. Choose another --out.")

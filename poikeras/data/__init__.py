@@ -1,0 +1,1 @@
+"""Tables, photos, splits and the demo set. Nothing here imports TensorFlow."""

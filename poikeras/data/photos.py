@@ -1,0 +1,140 @@
+"""Photo files, checked, cleared of their location, and made readable by the model's decoder."""
+
+import io
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+
+from poikeras import progress
+from poikeras.data.limits import MAX_BYTES, MAX_PIXELS
+from poikeras.data.posts import Posts
+from poikeras.errors import PoikerasError
+from poikeras.threads import map_ahead
+
+FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF")
+TRANSCODED_SIDE = 1024
+TOLERATED_FAILURES = 0.05
+NAMED_FAILURES = 10
+
+
+def read_photo(source: str | bytes) -> bytes:
+    """The file's own bytes where the decoder shows them correctly, and otherwise a PNG."""
+    try:
+        size = len(source) if isinstance(source, bytes) else Path(source).stat().st_size
+        if size > MAX_BYTES:
+            raise PoikerasError(f"larger than {MAX_BYTES // 10**6} MB")
+        data = source if isinstance(source, bytes) else Path(source).read_bytes()
+        image = Image.open(io.BytesIO(data), formats=FORMATS)
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        if image.format in ("JPEG", "MPO") and image.mode in ("RGB", "L"):
+            orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+            image.draft(None, (1, 1))  # The smallest decode still finds a truncated file.
+            image.load()
+            return _without_location(data, orientation)
+        image.load()
+        plain = image.mode in ("RGB", "L") and image.info.keys() <= {"dpi", "gamma", "srgb"}
+        return data if image.format == "PNG" and plain else _transcode(image)
+    except PoikerasError:
+        raise
+    except Image.DecompressionBombError:
+        raise PoikerasError(f"more than {MAX_PIXELS // 10**6} megapixels") from None
+    except Image.UnidentifiedImageError:
+        raise PoikerasError(f"not an image in one of {', '.join(FORMATS)}") from None
+    except (OSError, SyntaxError, ValueError) as error:
+        raise PoikerasError(getattr(error, "strerror", None) or str(error)) from None
+
+
+def _without_location(jpeg: bytes, orientation: int) -> bytes:
+    """Drops the Exif, XMP and IPTC blocks, where GPS tags live, but keeps the orientation."""
+    kept = [jpeg[:2]]
+    if orientation in range(2, 9):
+        exif = Image.Exif()
+        exif[ExifTags.Base.Orientation] = int(orientation)
+        block = exif.tobytes()
+        kept.append(b"\xff\xe1" + (len(block) + 2).to_bytes(2) + block)
+    at = 2
+    while (marker := jpeg[(at := jpeg.index(b"\xff", at)) + 1]) != 0xDA:  # Up to the first scan.
+        if marker in (0x00, 0xFF):  # Padding between blocks.
+            at += 1
+            continue
+        end = at + 2 + int.from_bytes(jpeg[at + 2 : at + 4])
+        if marker not in (0xE1, 0xED):
+            kept.append(jpeg[at:end])
+        at = end
+    # Phones append further pictures and video, with tags of their own, after the end marker.
+    end = jpeg.find(b"\xff\xd9", at)
+    return b"".join([*kept, jpeg[at:end] if end > 0 else jpeg[at:], b"\xff\xd9"])
+
+
+def _transcode(image: Image.Image) -> bytes:
+    """The first frame as a viewer shows it: upright, in 8-bit colour, on white."""
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I"):
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    image = image.convert("RGBA" if image.has_transparency_data else "RGB")
+    image.thumbnail((TRANSCODED_SIDE, TRANSCODED_SIDE))
+    page = Image.new("RGB", image.size, "white")
+    page.paste(image, mask=image if image.mode == "RGBA" else None)
+    out = io.BytesIO()
+    page.save(out, "PNG", compress_level=1)
+    return out.getvalue()
+
+
+class PhotoReader:
+    """Reads the photos of `posts`. One that fails is named, and counts as no photo.
+
+    More than a few failures mean a wrong folder, and stop the job, so that it never goes on
+    with text alone by accident. Missing files are looked for at once.
+    """
+
+    def __init__(self, posts: Posts) -> None:
+        self.posts = posts
+        self.sources: list[str | bytes] = posts.rows["image"].tolist()
+        self.count = sum(map(bool, self.sources))
+        self.problems: dict[int, str] = {}
+        self.total_bytes = 0
+        for position, source in enumerate(self.sources):
+            if isinstance(source, bytes):
+                self.total_bytes += len(source)
+            elif os.path.isfile(source):  # noqa: PTH113 (Path.is_file raises on a name too long)
+                self.total_bytes += Path(source).stat().st_size
+            elif source:
+                self.problems[position] = "no such file"
+        self._check()
+
+    def read(self, positions: list[int]) -> Iterator[bytes]:
+        """Yields each post's photo, or empty bytes, reading a few ahead on other threads."""
+        for photo in map_ahead(self._read_one, positions, workers=min(os.cpu_count() or 1, 8)):
+            self._check()
+            yield photo
+
+    def report(self) -> None:
+        for position in sorted(self.problems)[:NAMED_FAILURES]:
+            progress.say(f"Left out a photo. {self._describe(position)}")
+        if len(self.problems) > NAMED_FAILURES:
+            progress.say(f"Left out {len(self.problems) - NAMED_FAILURES:,} more photos.")
+
+    def _read_one(self, position: int) -> bytes:
+        if self.sources[position] and position not in self.problems:
+            try:
+                return read_photo(self.sources[position])
+            except PoikerasError as error:
+                self.problems[position] = str(error)
+        return b""
+
+    def _describe(self, position: int) -> str:
+        source = self.sources[position]
+        name = "the image's bytes" if isinstance(source, bytes) else Path(source).absolute()
+        return f"{self.posts.where(position)}: {name}: {self.problems[position]}."
+
+    def _check(self) -> None:
+        if len(self.problems) > TOLERATED_FAILURES * self.count:
+            failed = list(self.problems)
+            raise PoikerasError(
+                f"{self._describe(min(failed))} At least {len(failed):,} of {self.count:,} "
+                f"photo(s) can't be read, and at most {TOLERATED_FAILURES:.0%} are left out."
+            )

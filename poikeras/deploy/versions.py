@@ -1,0 +1,41 @@
+"""A model's base folder, with numbered versions as TF Serving expects them."""
+
+import errno
+import shutil
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+
+from poikeras.files import read_versioned, stamp, write_json
+
+FORMAT_VERSION = 1
+INFO = Path("assets.extra/poikeras.json")
+
+
+def latest_version(base: Path) -> int | None:
+    names = [entry.name for entry in base.iterdir()] if base.is_dir() else []
+    return max((int(name) for name in names if name.isascii() and name.isdigit()), default=None)
+
+
+def add_version(base: Path, write: Callable[[Path], object]) -> Path:
+    """A server polls `base`, so the version is written under another name and renamed in."""
+    base.mkdir(parents=True, exist_ok=True)
+    draft = base / f".draft-{uuid.uuid4().hex[:8]}"
+    try:
+        write(draft)
+        while True:
+            try:
+                return draft.rename(base / str((latest_version(base) or 0) + 1))
+            except OSError as error:
+                if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):  # Another export took it.
+                    raise
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def write_info(version: Path, classes: list[str]) -> None:
+    write_json(version / INFO, stamp("export", FORMAT_VERSION) | {"classes": classes})
+
+
+def read_classes(version: Path) -> list[str]:
+    return read_versioned(version / INFO, "export", FORMAT_VERSION)["classes"]

@@ -1,0 +1,1 @@
+"""Many runs over one data set: comparisons and searches."""

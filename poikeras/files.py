@@ -1,0 +1,82 @@
+"""Writing files so that a kill never leaves one half-written, and reading versioned ones."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from poikeras.errors import PoikerasError
+
+StrPath = str | os.PathLike[str]
+
+SPARE_BYTES = 200_000_000
+
+
+@contextmanager
+def staged(target: Path) -> Iterator[Path]:
+    """Yields a free path beside `target`, and renames what the block put there to `target`."""
+    target = target.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".draft-{uuid.uuid4().hex[:8]}-{target.name}")
+    try:
+        yield draft
+        draft.replace(target)
+    finally:
+        if draft.is_dir():
+            shutil.rmtree(draft)
+        draft.unlink(missing_ok=True)
+
+
+def is_vacant(path: Path) -> bool:
+    """Whether a new folder can take this path with nothing lost."""
+    return not path.exists() or (path.is_dir() and not any(path.iterdir()))
+
+
+def require_vacant(path: Path) -> None:
+    if not is_vacant(path):
+        raise PoikerasError(f"{path} already exists. Choose another --out, or remove it.")
+
+
+def require_space(folder: Path, needed: int, purpose: str) -> None:
+    free = shutil.disk_usage(folder).free
+    if needed + SPARE_BYTES > free:
+        raise PoikerasError(
+            f"{purpose} need {(needed + SPARE_BYTES) / 1e9:.1f} GB in {folder}, "
+            f"which has {free / 1e9:.1f} GB free."
+        )
+
+
+def write_json(path: Path, content: Any) -> None:
+    with staged(path) as draft:
+        draft.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise PoikerasError(f"{path} is damaged: {error}") from error
+
+
+def read_versioned(path: Path, kind: str, newest: int) -> dict[str, Any]:
+    """Reads the JSON file that marks its folder as a `kind`, such as "run"."""
+    content = read_json(path) if path.is_file() else None
+    if not isinstance(content, dict) or content.get("format") != f"poikeras-{kind}":
+        raise PoikerasError(
+            f"{path.parent} is not a {kind} folder: it has no {path.name} written by poikeras."
+        )
+    if content["format_version"] > newest:
+        raise PoikerasError(
+            f"{path.parent} has format version {content['format_version']}, and this release "
+            f"reads up to {newest}. Upgrade poikeras."
+        )
+    return content
+
+
+def stamp(kind: str, version: int) -> dict[str, Any]:
+    """The fields that `read_versioned` looks for."""
+    return {"format": f"poikeras-{kind}", "format_version": version}

@@ -1,0 +1,14 @@
+"""Layers that fuse two modalities. They use `keras.ops` alone, and so run on any backend."""
+
+from poikeras.layers.cross_attention import CrossAttention, GatedCrossAttention
+from poikeras.layers.pooled import GMU, Concat, Gate, ModalityAttention, Voting
+
+__all__ = [
+    "GMU",
+    "Concat",
+    "CrossAttention",
+    "Gate",
+    "GatedCrossAttention",
+    "ModalityAttention",
+    "Voting",
+]

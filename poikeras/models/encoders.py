@@ -1,0 +1,169 @@
+"""Pretrained backbones behind one interface: each gives a sequence, and one pooled vector."""
+
+import math
+from typing import Any, Self
+
+import keras
+import keras_hub
+import numpy as np
+import tensorflow as tf
+
+from poikeras.layers.base import masked_mean
+
+Features = tuple[tf.Tensor, tf.Tensor]  # [batch, steps, width] and [batch, width], in float32.
+
+
+class Encoder(keras.layers.Layer):
+    def __init__(self, backbone: keras.Model, width: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.backbone = backbone
+        self.width = width
+        self.built = True
+
+    def compute_output_spec(self, *inputs: Any, **options: Any) -> tuple[keras.KerasTensor, ...]:
+        return keras.KerasTensor((None, None, self.width)), keras.KerasTensor((None, self.width))
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {
+            "backbone": keras.saving.serialize_keras_object(self.backbone)
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(
+            **config | {"backbone": keras.saving.deserialize_keras_object(config["backbone"])}
+        )
+
+
+@keras.saving.register_keras_serializable("poikeras")
+class TextEncoder(Encoder):
+    """Maps token ids and their mask to token vectors, and a vector for the text.
+
+    `pooling` is "mean", or "first": BERT's pooler output, and elsewhere the first token's vector.
+    """
+
+    def __init__(self, backbone: keras.Model, *, pooling: str = "mean", **kwargs: Any) -> None:
+        super().__init__(backbone, _sequence(backbone.output).shape[-1], **kwargs)
+        self.pooling = pooling
+        if isinstance(backbone, keras_hub.models.BertBackbone):
+            # keras-hub approximates GELU here, which moves the output 0.7% from the reference's.
+            for block in backbone.transformer_layers:
+                block._feedforward_intermediate_dense.activation = keras.activations.gelu
+
+    def call(
+        self, token_ids: tf.Tensor, valid: tf.Tensor, training: bool | None = None
+    ) -> Features:
+        inputs = {
+            "token_ids": token_ids,
+            "padding_mask": tf.cast(valid, tf.int32),
+            "segment_ids": tf.zeros_like(token_ids),
+        }
+        inputs = {name: inputs[name] for name in self.backbone.input}
+        outputs = self.backbone(inputs, training=bool(training) and self.trainable)
+        tokens = tf.cast(_sequence(outputs), tf.float32)
+        if self.pooling == "mean":
+            return tokens, masked_mean(tokens, valid)
+        first = outputs["pooled_output"] if isinstance(outputs, dict) else tokens[:, 0]
+        return tokens, tf.cast(first, tf.float32)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"pooling": self.pooling}
+
+
+@keras.saving.register_keras_serializable("poikeras")
+class ImageEncoder(Encoder):
+    """Maps pixels to region vectors, and a vector for the image.
+
+    Pixels become `pixels * scale + offset`. The feature map is averaged down to `grid` by `grid`
+    regions, unless that is `None`. Rows that are not `present` stand for the average image. Its
+    features are stored, or, if the encoder is `tuned`, computed once for the batch.
+    Batch normalisation always uses its pretrained statistics.
+    """
+
+    def __init__(
+        self,
+        backbone: keras.Model,
+        *,
+        size: int,
+        scale: list[float],
+        offset: list[float],
+        grid: int | None = None,
+        tuned: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        probe = backbone.compute_output_spec(_feed(backbone, keras.KerasTensor((1, size, size, 3))))
+        shape = _sequence(probe).shape
+        super().__init__(backbone, shape[-1], **kwargs)
+        self.size, self.scale, self.offset = size, list(scale), list(offset)
+        self.grid, self.tuned = grid, tuned
+        # A transformer's class and register tokens come before its square of patches.
+        self._steps = math.prod(shape[1:-1])
+        self._side = math.isqrt(self._steps)
+        self.regions = min(grid or self._side, self._side) ** 2
+        shapes = {
+            "average_image": (size, size, 3),
+            "average_regions": (self.regions, self.width),
+            "average_vector": (self.width,),
+        }
+        self.average_image, self.average_regions, self.average_vector = (
+            self.add_weight(shape=shape, initializer="zeros", trainable=False, name=name)
+            for name, shape in shapes.items()
+        )
+
+    def set_average_image(self, pixels: np.ndarray) -> None:
+        self.average_image.assign(pixels)
+        if not self.tuned:
+            regions, vector = self.encode(self.average_image[None])
+            self.average_regions.assign(regions[0])
+            self.average_vector.assign(vector[0])
+
+    def encode(self, pixels: tf.Tensor) -> Features:
+        """The features of pictures that are all present."""
+        scaled = tf.cast(pixels, tf.float32) * list(self.scale) + list(self.offset)
+        outputs = _sequence(self.backbone(_feed(self.backbone, scaled), training=False))
+        steps = tf.reshape(tf.cast(outputs, tf.float32), [-1, self._steps, self.width])
+        patches = steps[:, -(self._side**2) :]  # [batch, side * side, width]
+        vector = steps[:, 0] if self._steps > self._side**2 else tf.reduce_mean(patches, axis=1)
+        if self.regions < self._side**2:
+            patches = tf.matmul(_pooling(self._side, math.isqrt(self.regions)), patches)
+        return patches, vector
+
+    def call(self, pixels: tf.Tensor, present: tf.Tensor) -> Features:
+        photos = tf.cast(tf.boolean_mask(pixels, present), tf.float32)
+        count = tf.shape(photos)[0]
+        # Features are laid out as the photos, then the average image.
+        slots = tf.where(present, tf.cumsum(tf.cast(present, tf.int32)) - 1, count)
+        if self.tuned:
+            needed = tf.cast(count < tf.size(present), tf.int32)
+            features = self.encode(tf.concat([photos, self.average_image[None][:needed]], axis=0))
+        else:
+            average = self.average_regions[None], self.average_vector[None]
+            encoded = tf.cond(count > 0, lambda: self.encode(photos), lambda: average)
+            features = tuple(tf.concat(pair, axis=0) for pair in zip(encoded, average, strict=True))
+        return tf.gather(features[0], slots), tf.gather(features[1], slots)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {
+            "size": self.size,
+            "scale": list(self.scale),
+            "offset": list(self.offset),
+            "grid": self.grid,
+            "tuned": self.tuned,
+        }
+
+
+def _feed(backbone: keras.Model, pixels: Any) -> Any:
+    return dict.fromkeys(backbone.input, pixels) if isinstance(backbone.input, dict) else pixels
+
+
+def _sequence(outputs: Any) -> Any:
+    return outputs["sequence_output"] if isinstance(outputs, dict) else outputs
+
+
+def _pooling(side: int, grid: int) -> np.ndarray:
+    """The [grid * grid, side * side] matrix that averages windows, which overlap if they must."""
+    windows = np.zeros((grid, side), np.float32)
+    for cell in range(grid):
+        windows[cell, cell * side // grid : math.ceil((cell + 1) * side / grid)] = 1
+    windows /= windows.sum(axis=1, keepdims=True)
+    return np.kron(windows, windows)

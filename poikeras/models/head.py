@@ -1,0 +1,144 @@
+"""From the encoders' features to class scores."""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from poikeras import layers
+from poikeras.catalog import FUSIONS
+from poikeras.layers.base import GatedFusion, Tensor
+
+
+@keras.saving.register_keras_serializable("poikeras")
+class Standardize(keras.layers.Layer):
+    """Centres and scales one modality's features. It changes nothing until `adapt` is called.
+
+    Dropout takes the same channels from a post's vector and from every step of its sequence.
+    Dropped independently, they would come back as soon as the steps were averaged.
+    """
+
+    def __init__(self, width: int, dropout: float = 0.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.width, self.dropout = width, dropout
+        self.center = self.add_weight((width,), "zeros", trainable=False, name="center")
+        self.gain = self.add_weight((), "ones", trainable=False, name="gain")
+        self.drop = keras.layers.Dropout(dropout)
+        self.built = True
+
+    def adapt(self, vectors: np.ndarray, spread: float) -> None:
+        """Gives `vectors` a mean of zero in each channel, and this standard deviation overall."""
+        center = vectors.mean(axis=0)
+        deviation = (vectors - center).std()
+        if deviation > 1e-3 * np.abs(center).mean():  # Otherwise all posts look the same.
+            self.center.assign(center)
+            self.gain.assign(spread / deviation)
+
+    def call(
+        self, sequence: Tensor, vector: Tensor, training: bool | None = None
+    ) -> tuple[Tensor, ...]:
+        gain = self.drop(self.gain * ops.ones_like(vector), training=training)  # [batch, width]
+        return (sequence - self.center) * gain[:, None], (vector - self.center) * gain
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"width": self.width, "dropout": self.dropout}
+
+
+@keras.saving.register_keras_serializable("poikeras")
+class Head(keras.layers.Layer):
+    """Standardises the features, fuses them, and classifies.
+
+    Takes a dict with `tokens`, `text_vector` and `text_mask`, and with `regions` and
+    `image_vector`, as far as the fusion uses them. Returns a dict of:
+
+    - `logits` [batch, voters, classes], for the loss. Only `voting` has two voters.
+    - `scores` [batch, classes]: the voters' mean probabilities, after `class_bias` is added.
+    - `embedding` [batch, width]: what the classifier sees.
+    - `text_share` [batch], from a gated fusion.
+    """
+
+    def __init__(
+        self,
+        fusion: str,
+        class_count: int,
+        *,
+        text_width: int | None = None,
+        image_width: int | None = None,
+        units: int = 200,
+        dropout: float = 0.0,
+        text_dropout: float = 0.0,
+        image_dropout: float = 0.0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.fusion, self.class_count, self.units = fusion, class_count, units
+        self.text_width, self.image_width = text_width, image_width
+        self.dropout, self.text_dropout, self.image_dropout = dropout, text_dropout, image_dropout
+        self.text_scaler = Standardize(text_width, text_dropout) if text_width else None
+        self.image_scaler = Standardize(image_width, image_dropout) if image_width else None
+        self.fuser = self._make_fuser()
+        self.drop = keras.layers.Dropout(dropout)
+        classifies = fusion not in ("majority", "voting")
+        self.classifier = keras.layers.Dense(class_count, name="classifier") if classifies else None
+        self.class_bias = self.add_weight((class_count,), "zeros", trainable=False, name="bias")
+        self.built = True
+
+    def _make_fuser(self) -> keras.layers.Layer | None:
+        name = FUSIONS[self.fusion].layer
+        if name is None:
+            return None
+        kind = getattr(layers, name)
+        options: dict[str, Any] = {} if kind is layers.Concat else {"units": self.units}
+        if issubclass(kind, GatedFusion):
+            options["return_text_share"] = True
+        if kind is layers.GMU:
+            options["dropout"] = self.dropout
+        if kind is layers.Voting:
+            voting = kind(self.class_count, name="fuser")
+            voting.build((None, self.text_width), (None, self.image_width))
+            return voting
+        return kind(**options, name="fuser")
+
+    def call(self, features: dict[str, Tensor], training: bool | None = None) -> dict[str, Tensor]:
+        tokens = text = regions = image = None
+        if self.text_scaler:
+            tokens, text = self.text_scaler(
+                features["tokens"], features["text_vector"], training=training
+            )
+        if self.image_scaler:
+            regions, image = self.image_scaler(
+                features["regions"], features["image_vector"], training=training
+            )
+
+        if self.fusion == "majority":
+            posts = ops.shape(next(iter(features.values())))[0]
+            fused = ops.zeros((posts, self.class_count))
+        elif self.fuser is None:
+            fused = image if text is None else text
+        elif isinstance(self.fuser, layers.Voting):
+            fused = ops.concatenate([text, image], axis=-1)
+        elif isinstance(self.fuser, layers.CrossAttention):
+            fused = self.fuser(tokens, regions, text_mask=features["text_mask"])
+        elif isinstance(self.fuser, layers.GatedCrossAttention):
+            fused = self.fuser(
+                tokens, regions, features["text_mask"], text_vector=text, image_vector=image
+            )
+        else:
+            fused = self.fuser(text, image, training=training)
+
+        outputs = {}
+        if isinstance(self.fuser, GatedFusion):
+            fused, outputs["text_share"] = fused
+        dropped = self.drop(fused, training=training)
+        if isinstance(self.fuser, layers.Voting):
+            logits = self.fuser.votes(*ops.split(dropped, [self.text_width], axis=-1))
+        else:
+            logits = (self.classifier(dropped) if self.classifier else dropped)[:, None]
+        scores = ops.mean(ops.softmax(logits + self.class_bias), axis=1)
+        return outputs | {"logits": logits, "scores": scores, "embedding": fused}
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("fusion", "class_count", "text_width", "image_width", "units")
+        rates = ("dropout", "text_dropout", "image_dropout")
+        return super().get_config() | {name: getattr(self, name) for name in names + rates}

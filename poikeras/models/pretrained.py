@@ -1,0 +1,109 @@
+"""Loading pretrained encoders. A failure is an error: nothing falls back to random weights."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import huggingface_hub
+import keras
+import keras_hub
+import numpy as np
+
+from poikeras.catalog import Encoder, find_encoder
+from poikeras.errors import PoikerasError
+from poikeras.files import read_json
+from poikeras.models.encoders import ImageEncoder, TextEncoder
+
+IMAGE_SIZE = 224
+TEXT_INPUTS = {"token_ids", "padding_mask", "segment_ids"}
+
+
+@contextmanager
+def _loading(modality: str, name: str) -> Iterator[Encoder]:
+    row = find_encoder(modality, name)
+    try:
+        yield row
+    except PoikerasError:
+        raise
+    except Exception as error:  # Three hubs' clients and h5py each raise their own kinds.
+        reason = str(error).strip().split("\n")[0].split(". ")[0][:300]
+        raise PoikerasError(
+            f"Could not load the {modality} encoder {name!r}: {reason.rstrip('.')}. "
+            f"Check the name and the network, or give a local copy: --{modality}-encoder FOLDER, "
+            "or NAME=PATH for a short name."
+        ) from error
+
+
+def _file(source: str, name: str) -> Path:
+    if source.startswith("hf://"):
+        return Path(huggingface_hub.hf_hub_download(source.removeprefix("hf://"), name))
+    return Path(source) / name
+
+
+def load_text_encoder(
+    name: str, *, pooling: str, tuned: bool
+) -> tuple[keras_hub.tokenizers.Tokenizer, TextEncoder]:
+    with _loading("text", name) as row:
+        backbone = keras_hub.models.Backbone.from_preset(row.source)
+        if not isinstance(backbone.input, dict) or not set(backbone.input) <= TEXT_INPUTS:
+            raise PoikerasError(f"{name!r} is a {type(backbone).__name__}, not a text encoder.")
+        if row.sentence_piece:
+            proto = _file(row.source, row.sentence_piece).read_bytes()
+            vocabulary = keras_hub.tokenizers.XLMRobertaTokenizer(proto)
+        else:
+            vocabulary = keras_hub.tokenizers.Tokenizer.from_preset(row.source)
+        encoder = TextEncoder(backbone, pooling=pooling, name="text_encoder")
+    encoder.trainable = tuned
+    if pooling == "mean" and hasattr(backbone, "pooled_dense"):
+        backbone.pooled_dense.trainable = False  # Its output is not used.
+    return vocabulary, encoder
+
+
+def load_image_encoder(name: str, *, grid: int | None, tuned: bool) -> ImageEncoder:
+    with _loading("image", name) as row:
+        backbone = _image_backbone(row)
+        if len(backbone.inputs) != 1 or len(backbone.inputs[0].shape) != 4:
+            raise PoikerasError(f"{name!r} is a {type(backbone).__name__}, not an image encoder.")
+        scale, offset = (np.broadcast_to(part, 3).tolist() for part in _pixel_scaling(row))
+        encoder = ImageEncoder(
+            backbone,
+            size=backbone.inputs[0].shape[1] or IMAGE_SIZE,
+            scale=scale,
+            offset=offset,
+            grid=grid,
+            tuned=tuned,
+            name="image_encoder",
+        )
+    encoder.trainable = tuned
+    if isinstance(backbone, keras_hub.models.DINOV2Backbone):
+        # keras-hub interpolates the position embeddings again on loading, which would undo tuning.
+        backbone.embeddings.trainable = False
+    return encoder
+
+
+def _image_backbone(row: Encoder) -> keras.Model:
+    if row.application:
+        return getattr(keras.applications, row.application)(include_top=False, weights=row.source)
+    # DINOv2 comes set for 518 px, at five times the cost, and can run at any size.
+    resizable = _hub_config(row.source).get("model_type") == "dinov2"
+    options = {"image_shape": (IMAGE_SIZE, IMAGE_SIZE, 3)} if resizable else {}
+    return keras_hub.models.Backbone.from_preset(row.source, **options)
+
+
+def _pixel_scaling(row: Encoder) -> tuple[np.ndarray, np.ndarray]:
+    """The scale and offset for pixels from 0 to 255."""
+    if row.pixel_scaling:
+        mean, spread = np.array(row.pixel_scaling)
+    elif "model_type" in _hub_config(row.source):
+        # A `transformers` model, for which keras-hub has no image converter.
+        config = read_json(_file(row.source, "preprocessor_config.json"))
+        mean, spread = np.array([config["image_mean"], config["image_std"]])
+    else:
+        converter = keras_hub.layers.ImageConverter.from_preset(row.source)
+        return np.array(converter.scale or 1.0), np.array(converter.offset or 0.0)
+    return 1 / (255 * spread), -mean / spread
+
+
+def _hub_config(source: str) -> dict[str, object]:
+    readable = source.startswith("hf://") or Path(source).is_dir()
+    return read_json(_file(source, "config.json")) if readable else {}

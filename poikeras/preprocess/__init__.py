@@ -1,0 +1,1 @@
+"""Raw strings to tensors, in TensorFlow ops: one definition, for training and serving."""

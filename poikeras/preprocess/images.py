@@ -1,0 +1,88 @@
+"""Image files' bytes to pixels. This is the only decoder, for training and for serving."""
+
+from functools import partial
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from poikeras.data.limits import MAX_PIXELS
+from poikeras.preprocess import exif
+
+JPEG_RATIOS = (1, 2, 4, 8)
+PARALLEL_DECODES = 8
+
+
+@keras.saving.register_keras_serializable("poikeras")
+class ImageDecoder(keras.layers.Layer):
+    """Maps string [batch] to `pixels` uint8 [batch, size, size, 3] and `decoded` bool [batch].
+
+    A picture is turned upright, put on white, and stretched to the square. Empty bytes, and
+    bytes that are no whole picture, give zeros and false: one bad row never fails its batch.
+    """
+
+    def __init__(self, size: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.size = size
+        self.supports_jit = False
+        self._decode_batch = tf.function(
+            self._batch, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False
+        )
+
+    def call(self, image: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return self._decode_batch(image)
+
+    def _batch(self, files: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        # A graph has no try/catch, but tf.data has `ignore_errors`, and decodes in parallel too.
+        count = tf.size(files, tf.int64)
+        rows = tf.where(tf.not_equal(files, ""))[:, 0]
+        pictures = tf.data.Dataset.from_tensor_slices((rows, tf.gather(files, rows)))
+        pictures = pictures.map(lambda row, file: (row, self._one(file)), PARALLEL_DECODES)
+        # A blank picture comes first. It fills the rows that have none.
+        blank = (count, tf.zeros([self.size, self.size, 3], tf.uint8))
+        pictures = tf.data.Dataset.from_tensors(blank).concatenate(pictures.ignore_errors())
+        rows, pixels = pictures.batch(count + 1).get_single_element()
+        slots = tf.scatter_nd(rows[:, None], tf.range(tf.size(rows)), [count + 1])[:-1]
+        return tf.gather(pixels, slots), slots > 0
+
+    def _one(self, file: tf.Tensor) -> tf.Tensor:
+        is_jpeg = tf.equal(tf.strings.substr(file, 0, 2), b"\xff\xd8")
+        is_png = tf.equal(tf.strings.substr(file, 0, 4), b"\x89PNG")
+        pixels = tf.case(
+            [(is_jpeg, partial(self._jpeg, file)), (is_png, partial(self._png, file))],
+            default=lambda: self._resize(tf.io.decode_image(file, 3, expand_animations=False)),
+        )
+        return tf.ensure_shape(pixels, [self.size, self.size, 3])
+
+    def _jpeg(self, file: tf.Tensor) -> tf.Tensor:
+        sides = tf.io.extract_jpeg_shape(file, tf.int64)[:2]
+        # The decoder can shrink as it goes, far faster than it decodes in full.
+        fits = tf.reduce_min(sides) >= tf.constant(JPEG_RATIOS[1:], tf.int64) * self.size
+        decode = partial(tf.io.decode_jpeg, _unless_huge(file, sides), 3)
+        pixels = tf.switch_case(
+            tf.reduce_sum(tf.cast(fits, tf.int32)),
+            [partial(decode, ratio=ratio, dct_method="INTEGER_ACCURATE") for ratio in JPEG_RATIOS],
+        )
+        return exif.upright(self._resize(pixels), exif.orientation(file))
+
+    def _png(self, file: tf.Tensor) -> tf.Tensor:
+        sides = tf.io.decode_raw(tf.strings.substr(file, 16, 8), tf.int32, little_endian=False)
+        rgba = tf.io.decode_png(_unless_huge(file, tf.cast(sides, tf.int64)), 4)
+        ink = tf.cast(255 - rgba[..., :3], tf.uint16) * tf.cast(rgba[..., 3:], tf.uint16) // 255
+        return self._resize(255 - tf.cast(ink, tf.uint8))
+
+    def _resize(self, pixels: tf.Tensor) -> tf.Tensor:
+        pixels = tf.image.resize(pixels, (self.size, self.size), "bicubic", antialias=True)
+        return tf.saturate_cast(pixels + 0.5, tf.uint8)
+
+    def compute_output_spec(self, image: keras.KerasTensor) -> tuple[keras.KerasTensor, ...]:
+        pixels = keras.KerasTensor((image.shape[0], self.size, self.size, 3), "uint8")
+        return pixels, keras.KerasTensor(image.shape, "bool")
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"size": self.size}
+
+
+def _unless_huge(file: tf.Tensor, sides: tf.Tensor) -> tf.Tensor:
+    """Empties a file whose header claims too many pixels, so that decoding it fails at once."""
+    return tf.where(tf.reduce_prod(sides) <= MAX_PIXELS, file, "")

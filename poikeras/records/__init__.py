@@ -1,0 +1,1 @@
+"""Sharded TFRecords of posts. docs/data.md describes the format."""

@@ -1,0 +1,50 @@
+"""The file that describes a records folder. A folder without one is not finished."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from poikeras.files import read_versioned, stamp, write_json
+
+FORMAT_VERSION = 1
+FILE_NAME = "manifest.json"
+
+
+@dataclass(frozen=True)
+class SplitCounts:
+    posts: int
+    with_image: int
+    classes: dict[str, int]
+    shards: dict[str, int]  # File name to number of posts, in reading order.
+
+
+@dataclass(frozen=True)
+class Manifest:
+    classes: list[str]
+    splits: dict[str, SplitCounts]
+    skipped_blank_labels: int
+    unreadable_images: int
+
+    def write(self, folder: Path) -> None:
+        write_json(folder / FILE_NAME, stamp("records", FORMAT_VERSION) | asdict(self))
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
+        content = read_versioned(folder / FILE_NAME, "records", FORMAT_VERSION)
+        splits = {name: SplitCounts(**counts) for name, counts in content["splits"].items()}
+        return cls(
+            content["classes"],
+            splits,
+            content["skipped_blank_labels"],
+            content["unreadable_images"],
+        )
+
+    def summary(self) -> str:
+        sizes = ", ".join(f"{name} {counts.posts:,}" for name, counts in self.splits.items())
+        posts = sum(counts.posts for counts in self.splits.values())
+        images = sum(counts.with_image for counts in self.splits.values())
+        skipped = self.skipped_blank_labels
+        return (
+            f"{posts:,} posts in {len(self.classes)} classes ({sizes}); "
+            f"{images / posts:.0%} have an image."
+            + (f" Skipped {skipped:,} row(s) with a blank label." if skipped else "")
+        )

@@ -1,0 +1,1 @@
+"""Presets, the feature cache, devices and the training run."""

@@ -1,0 +1,143 @@
+"""From settings and data to an untrained model, with a text encoder that can read the posts."""
+
+from dataclasses import dataclass, replace
+
+import keras_hub
+import numpy as np
+import tensorflow as tf
+
+from poikeras import progress
+from poikeras.catalog import FUSIONS, short_name
+from poikeras.data.language import MULTILINGUAL_ABOVE
+from poikeras.errors import PoikerasError
+from poikeras.models.head import Head
+from poikeras.models.post_model import PostModel
+from poikeras.models.pretrained import load_image_encoder, load_text_encoder
+from poikeras.preprocess.images import ImageDecoder
+from poikeras.preprocess.text import TextNormalizer, emoji_names
+from poikeras.preprocess.tokens import Tokenizer
+from poikeras.records.reader import Split
+from poikeras.training.presets import Choices, Settings
+from poikeras.training.source import Source
+
+MIN_TOKEN_LIMIT = 64
+MAX_TOKEN_LIMIT = 512
+UNREADABLE_ABOVE = 0.25
+
+
+@dataclass(frozen=True)
+class Assembly:
+    model: PostModel
+    settings: Settings  # With the token limit filled in.
+    token_counts: dict[str, np.ndarray]  # Each split's posts' lengths, before they are cut.
+    token_shares: dict[str, float] | None  # `unknown` and `truncated`, of the training tokens.
+
+
+def settle(choices: Choices, source: Source) -> Settings:
+    """The settings, with the text encoder chosen by the posts' language if none was named."""
+    settings = choices.settings()
+    if FUSIONS[settings.fusion].image and not source.has_images:
+        raise PoikerasError(
+            f"The fusion {settings.fusion!r} needs photos, and no training post has one. "
+            "Give their paths in a column named image, or use --fusion text."
+        )
+    open_choice = FUSIONS[settings.fusion].text and choices.text_encoder is None
+    if open_choice and source.foreign_share > MULTILINGUAL_ABOVE:
+        progress.say(
+            f"{source.foreign_share:.0%} of the posts are not in English, so the text encoder is "
+            f"{settings.multilingual_encoder}."
+        )
+        return replace(settings, text_encoder=settings.multilingual_encoder)
+    return settings
+
+
+def assemble(settings: Settings, source: Source) -> Assembly:
+    """Both encoders load before the records are written, so that a failed download is quick."""
+    uses = FUSIONS[settings.fusion]
+    text_encoder = image_encoder = normalizer = tokenizer = shares = None
+    if uses.text:
+        _announce("Text", settings.text_encoder, settings.tune_text)
+        vocabulary, text_encoder = load_text_encoder(
+            settings.text_encoder, pooling=settings.text_pooling, tuned=settings.tune_text
+        )
+    if uses.image:
+        _announce("Image", settings.image_encoder, settings.tune_image)
+        image_encoder = load_image_encoder(
+            settings.image_encoder, grid=settings.grid, tuned=settings.tune_image
+        )
+    records = source.records
+    counts = {}
+    if text_encoder:
+        normalizer = TextNormalizer(_unknown_emoji(vocabulary) if settings.name_emoji else None)
+        positions = getattr(text_encoder.backbone, "max_sequence_length", MAX_TOKEN_LIMIT)
+        tokenizer = Tokenizer(vocabulary, min(positions, MAX_TOKEN_LIMIT))
+        tallies = {name: _tally(normalizer, tokenizer, s) for name, s in records.splits.items()}
+        counts = {name: lengths for name, (lengths, _) in tallies.items()}
+        limit = min(settings.max_tokens or _token_limit(counts["train"]), tokenizer.max_tokens)
+        settings, tokenizer.max_tokens = replace(settings, max_tokens=limit), limit
+        shares = _token_shares(settings, limit, *tallies["train"])
+    head = Head(
+        settings.fusion,
+        len(records.classes),
+        text_width=text_encoder.width if text_encoder else None,
+        image_width=image_encoder.width if image_encoder else None,
+        dropout=settings.dropout,
+        text_dropout=settings.text_dropout,
+        image_dropout=settings.image_dropout,
+    )
+    model = PostModel(
+        records.classes,
+        head,
+        normalizer=normalizer,
+        tokenizer=tokenizer,
+        text_encoder=text_encoder,
+        decoder=ImageDecoder(image_encoder.size) if image_encoder else None,
+        image_encoder=image_encoder,
+    )
+    return Assembly(model, settings, counts, shares)
+
+
+def _announce(modality: str, name: str, tuned: bool) -> None:
+    progress.say(f"{modality} encoder: {short_name(name)}, {'tuned' if tuned else 'frozen'}.")
+
+
+def _unknown_emoji(vocabulary: keras_hub.tokenizers.Tokenizer) -> dict[str, str]:
+    tokens = set(vocabulary.get_vocabulary())
+    if isinstance(vocabulary, keras_hub.tokenizers.WordPieceTokenizer):
+        # WordPiece loses a whole word, such as a row of hearts, unless it can go on with each one.
+        tokens = {token for token in tokens if f"##{token}" in tokens}
+    return emoji_names(tokens)
+
+
+def _tally(
+    normalizer: TextNormalizer, tokenizer: Tokenizer, split: Split
+) -> tuple[np.ndarray, int]:
+    """Each post's length with its start and end tokens, and the number of unknown tokens."""
+    lengths, unknown = [], 0
+    for texts in split.stream("text").batch(4096):
+        pieces = tokenizer.pieces(normalizer(texts))
+        lengths.append(pieces.row_lengths().numpy() + 2)
+        unknown += int(tf.math.count_nonzero(pieces.flat_values == tokenizer.unknown_id))
+    return np.concatenate(lengths), unknown
+
+
+def _token_limit(lengths: np.ndarray) -> int:
+    """Room for all but one post in a thousand. Short posts are never padded to it."""
+    return max(MIN_TOKEN_LIMIT, 32 * int(np.ceil(np.quantile(lengths, 0.999) / 32)))
+
+
+def _token_shares(
+    settings: Settings, limit: int, lengths: np.ndarray, unknown: int
+) -> dict[str, float]:
+    total = max(int((lengths - 2).sum()), 1)
+    shares = {"unknown": unknown / total, "truncated": np.maximum(lengths - limit, 0).sum() / total}
+    if shares["unknown"] > UNREADABLE_ABOVE:
+        raise PoikerasError(
+            f"The text encoder {short_name(settings.text_encoder)} can't read these posts: "
+            f"{shares['unknown']:.0%} of their tokens are unknown to it. Name one that knows "
+            "their language with --text-encoder, such as multilingual or mbert."
+        )
+    progress.say(
+        f"Tokens: {shares['unknown']:.2%} unknown, {shares['truncated']:.2%} cut off at {limit}."
+    )
+    return {name: float(share) for name, share in shares.items()}

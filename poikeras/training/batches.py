@@ -1,0 +1,86 @@
+"""Batches of cached posts: shuffled by index, and grouped by length so that little is padding."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from poikeras.models.post_model import PostModel
+from poikeras.training.features import SplitFeatures
+
+BATCHES_SORTED_TOGETHER = 16
+
+Arrays = dict[str, np.ndarray]
+
+
+class Batches:
+    """The posts at `rows` of one split, in the form that `PostModel.encode` takes."""
+
+    def __init__(self, model: PostModel, features: SplitFeatures, rows: np.ndarray) -> None:
+        self.split, self.rows = features.split, rows
+        self.labels = self.split.labels[rows]
+        self._text, self._image = features.text, features.image
+        self._lengths = self._text.lengths[rows] if self._text else np.zeros(len(rows))
+        encoder = model.image_encoder
+        if encoder and encoder.tuned:
+            self._absent = np.zeros(encoder.average_image.shape, np.uint8)
+        elif encoder:
+            self._absent = np.vstack(
+                [encoder.average_vector.numpy(), encoder.average_regions.numpy()]
+            )
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def shuffled(self, batch_size: int, seed: Sequence[int]) -> list[np.ndarray]:
+        """One epoch. The remainder is spread over the batches, so none is short of a device."""
+        rng = np.random.default_rng(seed)
+        batches = np.array_split(rng.permutation(len(self)), max(len(self) // batch_size, 1))
+        bucketed = []
+        for start in range(0, len(batches), BATCHES_SORTED_TOGETHER):
+            pool = batches[start : start + BATCHES_SORTED_TOGETHER]
+            bucketed += np.array_split(self._by_length(np.concatenate(pool)), len(pool))
+        return [bucketed[i] for i in rng.permutation(len(bucketed))]
+
+    def sorted(self, batch_size: int, among: np.ndarray) -> list[np.ndarray]:
+        return np.split(self._by_length(among), range(batch_size, len(among), batch_size))
+
+    def _by_length(self, positions: np.ndarray) -> np.ndarray:
+        return positions[np.argsort(self._lengths[positions], kind="stable")]
+
+    def read(self, positions: np.ndarray) -> Arrays:
+        posts = self.rows[positions]
+        batch = {"position": positions, "label": self.labels[positions]}
+        if self._text:
+            lengths = self._text.lengths[posts]
+            arrays = [self._text[post] for post in posts]
+            padded = np.zeros((len(posts), lengths.max(), *arrays[0].shape[1:]), arrays[0].dtype)
+            valid = np.arange(lengths.max()) < lengths[:, None]
+            padded[valid] = np.concatenate(arrays)
+            if padded.ndim == 2:
+                batch |= {"token_ids": padded, "text_mask": valid}
+            else:
+                batch |= {"text_vector": padded[:, 0], "tokens": padded[:, 1:]}
+                batch["text_mask"] = valid[:, 1:]
+        if self._image:
+            present = batch["has_image"] = self._image.lengths[posts] > 0
+            images = np.repeat(self._absent[None], len(posts), axis=0)
+            for row in np.flatnonzero(present):
+                images[row] = self._image[posts[row]]
+            if images.dtype == np.uint8:
+                batch["pixels"] = images
+            else:
+                batch |= {"image_vector": images[:, 0], "regions": images[:, 1:]}
+        return batch
+
+    def dataset(self, plan: Sequence[np.ndarray]) -> tf.data.Dataset:
+        """Reads the batches of `plan` ahead of the model, on another thread."""
+
+        def generate() -> Iterator[Arrays]:
+            return map(self.read, plan)
+
+        specs = {}
+        for name, array in self.read(np.arange(1)).items():
+            free = 2 if name in ("token_ids", "tokens", "text_mask") else 1
+            specs[name] = tf.TensorSpec([None] * free + list(array.shape[free:]), array.dtype)
+        return tf.data.Dataset.from_generator(generate, output_signature=specs).prefetch(2)

@@ -1,0 +1,52 @@
+"""Which devices train, and at what precision."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import keras
+import tensorflow as tf
+
+
+@dataclass(frozen=True)
+class Devices:
+    names: Sequence[str] = ()  # Mirrored when there are several.
+    policy: str = "float32"  # For the encoders that are tuned. Their weights stay float32.
+
+    def strategy(self, batch_size: int) -> tf.distribute.Strategy:
+        names = self.names[:batch_size]  # Each device needs a post of every batch.
+        if len(names) < 2:
+            return tf.distribute.get_strategy()
+        return tf.distribute.MirroredStrategy(list(names))
+
+
+def visible_devices() -> Devices:
+    """Every visible GPU, in half precision if all of them have tensor cores for it."""
+    gpus = tf.config.get_visible_devices("GPU")
+    if not gpus:
+        return Devices()
+    tf.config.experimental.enable_op_determinism()  # CPU kernels are deterministic already.
+    details = map(tf.config.experimental.get_device_details, gpus)
+    capability = min(detail.get("compute_capability", (0, 0)) for detail in details)
+    names = [device.name for device in tf.config.list_logical_devices("GPU")]
+    return Devices(names, policy_for(capability))
+
+
+def policy_for(compute_capability: tuple[int, int]) -> str:
+    if compute_capability >= (8, 0):
+        return "mixed_bfloat16"
+    return "mixed_float16" if compute_capability >= (7, 0) else "float32"
+
+
+@contextmanager
+def computing_in(policy: str, backbones: Sequence[keras.Model]) -> Iterator[None]:
+    """Graphs traced inside the block use `policy`. Those traced later, as exports are, don't."""
+    layers = [layer for backbone in backbones for layer in backbone._flatten_layers()]
+    layers = [layer for layer in layers if layer.dtype_policy.name == "float32"]
+    for layer in layers:
+        layer.dtype_policy = policy
+    try:
+        yield
+    finally:
+        for layer in layers:
+            layer.dtype_policy = "float32"

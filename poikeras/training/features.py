@@ -1,0 +1,181 @@
+"""Running the stages that don't train, once, and caching what they give for each post.
+
+modality   frozen encoder                        tuned encoder
+text       vector, then tokens (half precision)  token ids
+image      vector, then regions (half precision) pixels
+"""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from poikeras import progress
+from poikeras.models.post_model import PostModel
+from poikeras.records.reader import Split
+from poikeras.training.cache import Cache, Rows, Store
+
+TEXT_BATCH = 64
+SORTED_TEXTS = 4096
+IMAGE_BATCH = 16
+
+
+@dataclass(frozen=True)
+class SplitFeatures:
+    split: Split
+    text: Store | None
+    image: Store | None
+
+
+@dataclass(frozen=True)
+class _Job:
+    entry: Path
+    posts: int
+    size: int
+    compute: Callable[[], Rows]
+
+
+def cached_features(
+    model: PostModel, splits: dict[str, Split], token_counts: dict[str, np.ndarray]
+) -> dict[str, SplitFeatures]:
+    """Also sets the model's average image. `token_counts` has each post's length in tokens."""
+    cache = Cache()
+    jobs: dict[tuple[str, str], _Job] = {}
+    if model.text_encoder:
+        text = _TextStage(model)
+        for name, split in splits.items():
+            entry = cache.entry([text.key, split.digests["text"]])
+            size = text.size(token_counts[name])
+            jobs["text", name] = _Job(entry, len(split), size, partial(text.rows, split))
+    if model.image_encoder:
+        image = _ImageStage(model)
+        for name, split in splits.items():
+            entry = cache.entry([image.key, split.digests["image"]])
+            size = image.bytes_each * int(split.has_image.sum())
+            jobs["image", name] = _Job(entry, len(split), size, partial(image.rows, split))
+        train = splits["train"]
+        entry = cache.entry(["average", model.image_encoder.size, train.digests["image"]])
+        size = 4 * int(np.prod(model.image_encoder.average_image.shape))
+        jobs["average", "train"] = _Job(entry, 1, size, partial(image.average, train))
+
+    sizes = {job.entry: job.size + 16 * job.posts + 1024 for job in jobs.values()}
+    cache.make_room(sizes)
+    if sizes:
+        action = "Reusing" if all(entry.exists() for entry in sizes) else "Computing"
+        progress.say(
+            f"{action} {sum(sizes.values()) / 1e6:,.0f} MB of features, cached in {cache.root} "
+            f"(capped at {cache.cap / 1e9:g} GB)."
+        )
+    stores = {name: cache.fetch(job.entry, job.posts, job.compute) for name, job in jobs.items()}
+    if model.image_encoder:
+        model.image_encoder.set_average_image(stores["average", "train"][0])
+    return {
+        name: SplitFeatures(split, stores.get(("text", name)), stores.get(("image", name)))
+        for name, split in splits.items()
+    }
+
+
+def fingerprint(model: keras.Model) -> str:
+    """A digest of the weights, so that a key can't outlive an edit to a local encoder."""
+    digest = hashlib.sha256(type(model).__name__.encode())
+    digest.update(repr(_plain(model.get_config())).encode())
+    for weight in model.weights:
+        digest.update(np.ascontiguousarray(weight.numpy()))
+    return digest.hexdigest()
+
+
+def _plain(config: dict[str, Any]) -> list[tuple[str, Any]]:
+    """The simple values of a config, less the name, which Keras numbers anew in each process."""
+    simple = (bool, int, float, str)
+    return [item for item in config.items() if isinstance(item[1], simple) and item[0] != "name"]
+
+
+def _half(sequence: tf.Tensor, vector: tf.Tensor) -> tf.Tensor:
+    return tf.saturate_cast(tf.concat([vector[:, None], sequence], axis=1), tf.float16)
+
+
+class _TextStage:
+    def __init__(self, model: PostModel) -> None:
+        assert model.normalizer and model.tokenizer and model.text_encoder
+        self.normalizer, self.tokenizer = model.normalizer, model.tokenizer
+        encoder = self.encoder = model.text_encoder
+        vocabulary = self.tokenizer.vocabulary
+        self.key = [
+            dict(self.normalizer.emoji_names),
+            self.tokenizer.max_tokens,
+            _plain(vocabulary.get_config()),
+            list(vocabulary.get_vocabulary()),
+            None if encoder.trainable else [encoder.pooling, fingerprint(encoder.backbone)],
+        ]
+        specs = [tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None, None], tf.bool)]
+        self._encode = tf.function(lambda *ids: _half(*encoder(*ids)), specs, autograph=False)
+
+    def size(self, token_counts: np.ndarray) -> int:
+        steps = int(np.minimum(token_counts, self.tokenizer.max_tokens).sum())
+        if self.encoder.trainable:
+            return 4 * steps
+        return 2 * self.encoder.width * (steps + len(token_counts))
+
+    def rows(self, split: Split) -> Rows:
+        with progress.bar(f"Encoding {split.name} texts", len(split)) as advance:
+            for chunk, texts in enumerate(split.stream("text").batch(SORTED_TEXTS)):
+                ids, mask = (part.numpy() for part in self.tokenizer(self.normalizer(texts)))
+                lengths = mask.sum(axis=1)
+                order = np.argsort(lengths, kind="stable")
+                for rows in np.split(order, range(TEXT_BATCH, len(order), TEXT_BATCH)):
+                    longest = lengths[rows[-1]]
+                    values = ids[rows, :longest]
+                    if not self.encoder.trainable:
+                        values = self._encode(values, mask[rows, :longest]).numpy()
+                    for row, value in zip(rows, values, strict=True):
+                        padding = longest - lengths[row]
+                        yield chunk * SORTED_TEXTS + row, value[: len(value) - padding]
+                    advance(len(rows))
+
+
+class _ImageStage:
+    def __init__(self, model: PostModel) -> None:
+        assert model.decoder and model.image_encoder
+        self.decoder = model.decoder
+        encoder = self.encoder = model.image_encoder
+        self.key: list[Any] = ["pixels", encoder.size]
+        self.bytes_each = 3 * encoder.size**2
+        if not encoder.tuned:
+            scaling = [*encoder.scale, *encoder.offset]
+            self.key += [scaling, encoder.regions, fingerprint(encoder.backbone)]
+            self.bytes_each = 2 * encoder.width * (encoder.regions + 1)
+        spec = tf.TensorSpec([None, encoder.size, encoder.size, 3], tf.uint8)
+        self._encode = tf.function(lambda x: _half(*encoder.encode(x)), [spec], autograph=False)
+        self._averages: dict[str, np.ndarray] = {}
+
+    def rows(self, split: Split) -> Rows:
+        for posts, pixels in self._decoded(split):
+            values = pixels if self.encoder.tuned else self._encode(pixels).numpy()
+            yield from zip(posts, values, strict=True)
+
+    def average(self, split: Split) -> Rows:
+        if split.name not in self._averages:  # Unless the split was just decoded for its features.
+            for _ in self._decoded(split):
+                pass
+        return [(0, self._averages[split.name])]
+
+    def _decoded(self, split: Split) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        photos = split.stream("image").enumerate().filter(lambda _, file: tf.not_equal(file, ""))
+        batches = photos.batch(IMAGE_BATCH).map(lambda posts, files: (posts, *self.decoder(files)))
+        total, count = np.zeros((self.encoder.size, self.encoder.size, 3), np.int64), 0
+        with progress.bar(f"Encoding {split.name} photos", int(split.has_image.sum())) as advance:
+            for posts, pixels, decoded in batches.prefetch(2).as_numpy_iterator():
+                for post in posts[~decoded]:
+                    progress.say(f"Left out the photo of post {split.ids[post]}: it won't decode.")
+                if decoded.any():
+                    total += pixels.sum(axis=0, dtype=np.uint16)  # Zeros where not decoded.
+                    count += decoded.sum()
+                    yield posts[decoded], pixels[decoded]
+                advance(len(posts))
+        self._averages[split.name] = (total / max(count, 1)).astype(np.float32)

@@ -1,0 +1,132 @@
+"""One training run, from a source of posts to a trained model and its scores."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import keras
+import numpy as np
+
+from poikeras import __version__, progress
+from poikeras.errors import PoikerasError
+from poikeras.metrics import score_report
+from poikeras.models.post_model import PostModel
+from poikeras.records.reader import Split
+from poikeras.training.assembly import assemble, settle
+from poikeras.training.batches import Batches
+from poikeras.training.checkpoint import Checkpoint
+from poikeras.training.devices import Devices, computing_in, visible_devices
+from poikeras.training.features import cached_features
+from poikeras.training.loop import Loop
+from poikeras.training.optimizer import make_optimizer
+from poikeras.training.presets import Choices, Settings
+from poikeras.training.source import Source
+from poikeras.training.steps import Scorer, Updater
+from poikeras.training.workspace import Workspace
+
+SCALING_SAMPLE = 1024
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: PostModel
+    settings: Settings
+    metrics: dict[str, Any]
+    # The predictions for the test split, or for dev if there is none.
+    ids: list[str]
+    scores: np.ndarray
+
+
+def train(
+    choices: Choices,
+    source: Source,
+    *,
+    workspace: Workspace | None = None,
+    deadline: float = math.inf,
+    use_test: bool = True,
+    devices: Devices | None = None,
+) -> Trained:
+    """With a `workspace`, the run keeps its checkpoint and logs there, and resumes from it.
+
+    `deadline` is a reading of `time.monotonic`. Without `use_test`, that split is never scored.
+    """
+    settings = settle(choices, source)
+    devices = devices or visible_devices()
+    strategy = devices.strategy(settings.batch_size)
+    if devices.names:
+        progress.say(f"Training on {strategy.num_replicas_in_sync} device(s), in {devices.policy}.")
+    keras.utils.set_random_seed(settings.seed)
+    with strategy.scope():
+        assembly = assemble(settings, source)
+    model, settings, records = assembly.model, assembly.settings, source.records
+    identity = asdict(settings) | {
+        "data": records.digest(),
+        "precision": devices.policy,
+        "poikeras version": __version__,
+    }
+    checkpoint = Checkpoint(workspace, identity) if workspace else None
+
+    splits = {name: split for name, split in records.splits.items() if use_test or name != "test"}
+    rows = {name: _subset(split, settings.subset) for name, split in splits.items()}
+    counts = np.bincount(splits["train"].labels[rows["train"]], minlength=len(records.classes))
+    if not counts.all():
+        name = records.classes[counts.argmin()]
+        raise PoikerasError(f"No training post of the class {name!r} has an image.")
+    features = cached_features(model, splits, assembly.token_counts)
+    posts = {name: Batches(model, features[name], rows[name]) for name in splits}
+    class_weights = (counts.mean() / counts).astype(np.float32)
+    scoring_batch = settings.batch_size * 2
+
+    metrics: dict[str, Any] = {"tokens": assembly.token_shares, "training": None}
+    score = Scorer(model, class_weights, scoring_batch)
+    if settings.fusion == "majority":
+        model.head.class_bias.assign(np.log(counts))
+    else:
+        model.head.class_bias.assign(settings.prior_weight * np.log(counts / counts.mean()))
+        _adapt_scalers(model, settings, score, posts["train"])
+        tuned = [e for e in (model.text_encoder, model.image_encoder) if e and e.trainable]
+        policy = devices.policy if tuned else "float32"
+        with strategy.scope():
+            steps = max(len(posts["train"]) // settings.batch_size, 1)
+            slow = [weight for encoder in tuned for weight in encoder.trainable_weights]
+            optimizer = make_optimizer(settings, steps, slow, policy)
+            optimizer.build(model.trainable_weights)
+        update = Updater(model, optimizer, class_weights, strategy)
+        loop = Loop(model, settings, optimizer, update, score, checkpoint)
+        with computing_in(policy, [encoder.backbone for encoder in tuned]):
+            loop.run(posts["train"], posts["dev"], deadline)
+        if policy != "float32":
+            score = Scorer(model, class_weights, scoring_batch)  # As the export will compute.
+        metrics["training"] = {
+            "best_epoch": loop.position.best_epoch,
+            "stopped_by_time_limit": loop.timed_out,
+            "epochs": loop.position.history,
+        }
+
+    reports = {}
+    for name in [name for name in ("dev", "test") if name in posts]:
+        scores = score(posts[name], "scores")["scores"]
+        has_image = splits[name].has_image[rows[name]]
+        reports[name] = score_report(posts[name].labels, scores, has_image, records.classes)
+        ids = [splits[name].ids[row] for row in rows[name]]
+    return Trained(model, settings, reports | metrics, ids, scores)
+
+
+def _subset(split: Split, subset: str) -> np.ndarray:
+    if subset == "all" or (subset == "train-with-image" and split.name == "test"):
+        return np.arange(len(split))
+    if not split.has_image.any():
+        raise PoikerasError(f"No post of the {split.name} split has an image.")
+    return np.flatnonzero(split.has_image)
+
+
+def _adapt_scalers(model: PostModel, settings: Settings, score: Scorer, train: Batches) -> None:
+    """Fits the head's standardisation to a sample of what the pretrained encoders give."""
+    everything = np.random.default_rng(0).permutation(len(train))
+    with_image = everything[train.split.has_image[train.rows[everything]]]
+    for scaler, spread, name, among in (
+        (model.head.text_scaler, settings.text_spread, "text_vector", everything),
+        (model.head.image_scaler, settings.image_spread, "image_vector", with_image),
+    ):
+        if scaler and spread:
+            scaler.adapt(score(train, name, among=among[:SCALING_SAMPLE])[name], spread)

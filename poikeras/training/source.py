@@ -1,0 +1,72 @@
+"""Training data, whether it comes as a table, as records, or from the demo generator."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from poikeras import progress
+from poikeras.data.demo import write_demo
+from poikeras.data.language import foreign_share
+from poikeras.data.layout import Layout
+from poikeras.data.photos import PhotoReader
+from poikeras.data.posts import Table, read_posts
+from poikeras.data.splits import split_posts
+from poikeras.records.reader import Records
+from poikeras.records.writer import write_records
+from poikeras.training.cache import Cache
+
+LANGUAGE_SAMPLE = 2000
+DEMO_NOTICE = (
+    "No --data was given, so this run uses generated DEMO DATA, and its scores say nothing about "
+    "real posts. For your own, pass --data posts.csv: a table with the columns text and label, "
+    "and optionally image (a photo's path), id, split and place_id."
+)
+
+
+class Source:
+    """A table is checked at once, and its records, the slow part, are written on first use."""
+
+    def __init__(self, data: Table | None, layout: Layout, scratch: Path) -> None:
+        self.is_demo = data is None
+        if data is None:
+            progress.say(DEMO_NOTICE)
+            data = write_demo(scratch / "demo")
+        if not isinstance(data, pd.DataFrame) and Path(data).expanduser().is_dir():
+            self._folder, self._table = Path(data).expanduser(), None
+            self.has_images = bool(self.records.manifest.splits["train"].with_image)
+        else:
+            self._folder = scratch / "records"
+            self._table = split_posts(read_posts(data, layout, labelled=True), layout.split_seed)
+            self._photos = PhotoReader(self._table.posts)
+            rows = self._table.posts.rows
+            self._train = rows[rows["split"] == "train"]
+            self.has_images = any(self._train["image"])
+
+    @cached_property
+    def records(self) -> Records:
+        if self._table is not None:
+            write_records(self._table, self._photos, self._folder)
+        records = Records(self._folder)
+        progress.say(records.manifest.summary())
+        return records
+
+    @cached_property
+    def foreign_share(self) -> float:
+        """The share of the training texts that is not English, from an evenly spaced sample."""
+        if self._table is not None:
+            step = int(np.ceil(len(self._train) / LANGUAGE_SAMPLE))
+            return foreign_share(self._train["text"].tolist()[::step])
+        train = self.records.splits["train"]
+        sample = train.stream("text").shard(int(np.ceil(len(train) / LANGUAGE_SAMPLE)), 0)
+        return foreign_share([text.decode(errors="replace") for text in sample.as_numpy_iterator()])
+
+
+@contextmanager
+def open_source(data: Table | None, layout: Layout) -> Iterator[Source]:
+    """Records made from a table are deleted afterwards, so that no copy of the posts is left."""
+    with Cache().scratch() as scratch:
+        yield Source(data, layout, scratch)

@@ -1,0 +1,93 @@
+"""The compiled steps: one update of the weights, and the model's outputs for cached posts."""
+
+from collections.abc import Iterator, Sequence
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from poikeras.models.post_model import PostModel, Tensors
+from poikeras.training.batches import Arrays, Batches
+
+
+def _full_precision(batch: Tensors) -> Tensors:
+    return {
+        name: tf.cast(value, tf.float32) if value.dtype == tf.float16 else value
+        for name, value in batch.items()
+    }
+
+
+def _losses(outputs: Tensors, labels: tf.Tensor, class_weights: np.ndarray) -> tf.Tensor:
+    """Each post's class-weighted cross-entropy, averaged over the head's voters."""
+    log_likelihoods = tf.reduce_mean(tf.nn.log_softmax(outputs["logits"]), axis=1)
+    weights = tf.one_hot(labels, len(class_weights)) * class_weights
+    return -tf.reduce_sum(weights * log_likelihoods, axis=1)
+
+
+class Scorer:
+    """Gives `scores`, `loss` and the encoders' pooled vectors for cached posts."""
+
+    def __init__(self, model: PostModel, class_weights: np.ndarray, batch_size: int) -> None:
+        self._model, self._class_weights, self._batch_size = model, class_weights, batch_size
+        self._step = tf.function(lambda batches: self._outputs(next(batches)), autograph=False)
+
+    def _outputs(self, batch: Tensors) -> Tensors:
+        features = self._model.encode(_full_precision(batch), training=False)
+        outputs = self._model.head(features, training=False)
+        loss = _losses(outputs, batch["label"], self._class_weights)
+        return features | {"scores": outputs["scores"], "loss": loss}
+
+    def __call__(self, posts: Batches, *names: str, among: np.ndarray | None = None) -> Arrays:
+        plan = posts.sorted(self._batch_size, np.arange(len(posts)) if among is None else among)
+        batches = iter(posts.dataset(plan))
+        parts: dict[str, list[np.ndarray]] = {name: [] for name in names}
+        for _ in plan:
+            outputs = self._step(batches)
+            for name in names:
+                parts[name].append(outputs[name].numpy())
+        order = np.argsort(np.concatenate(plan))
+        return {name: np.concatenate(values)[order] for name, values in parts.items()}
+
+
+class Updater:
+    """Updates the weights with each batch, which is shared out over the strategy's devices.
+
+    The loss is summed on each device and divided by the size of the whole batch, so the update
+    is the same however many devices there are, and however unevenly the batch divides.
+    """
+
+    def __init__(
+        self,
+        model: PostModel,
+        optimizer: keras.optimizers.Optimizer,
+        class_weights: np.ndarray,
+        strategy: tf.distribute.Strategy,
+    ) -> None:
+        self._model, self._optimizer = model, optimizer
+        self._class_weights, self._strategy = class_weights, strategy
+        self._step = tf.function(self._all_devices, autograph=False)
+
+    def _all_devices(self, batches: Iterator[Tensors], batch_size: tf.Tensor) -> tf.Tensor:
+        losses = self._strategy.run(self._one_device, (next(batches), batch_size))
+        return self._strategy.reduce("SUM", losses, axis=None)
+
+    @tf.autograph.experimental.do_not_convert
+    def _one_device(self, batch: Tensors, batch_size: tf.Tensor) -> tf.Tensor:
+        weights = self._model.trainable_weights
+        with tf.GradientTape() as tape:
+            features = self._model.encode(_full_precision(batch), training=True)
+            outputs = self._model.head(features, training=True)
+            loss = tf.reduce_sum(_losses(outputs, batch["label"], self._class_weights)) / batch_size
+            scaled = self._optimizer.scale_loss(loss)
+        gradients = tape.gradient(scaled, weights, unconnected_gradients="zero")
+        self._optimizer.apply(gradients, weights)
+        return loss
+
+    def __call__(self, posts: Batches, plan: Sequence[np.ndarray]) -> Iterator[float]:
+        """Yields each step's loss. The caller may stop at any step."""
+        devices = self._strategy.num_replicas_in_sync
+        shares = [share for batch in plan for share in np.array_split(batch, devices)]
+        dataset = posts.dataset(shares)
+        batches = iter(self._strategy.distribute_datasets_from_function(lambda _: dataset))
+        for batch in plan:
+            yield float(self._step(batches, tf.constant(len(batch), tf.float32)))

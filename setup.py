@@ -1,0 +1,43 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+setup(
+    name="poikeras",
+    description="Classify social-media posts from their text and photos, and ship to TF Serving.",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.11",
+    packages=find_packages(include=["poikeras", "poikeras.*"]),
+    package_data={"poikeras": ["py.typed", "analysis/*.html"]},
+    entry_points={"console_scripts": ["poikeras = poikeras.cli:main"]},
+    install_requires=[
+        "tensorflow>=2.22,<2.23",
+        "tensorflow-text>=2.22,<2.23",
+        "tensorflow-serving-api>=2.21,<2.23",
+        "keras>=3.15.1,<3.16",  # keras-hub 0.32 fails to import under 3.16.
+        "keras-hub>=0.32,<0.33",
+        "keras-tuner>=1.4.8",
+        "emoji>=2.14",
+        "filelock>=3.16",
+        "grpcio>=1.60",
+        "huggingface-hub>=1.0",
+        "jinja2>=3.1",
+        "matplotlib>=3.9",
+        "numpy>=2",
+        "pandas>=2.2",
+        "pillow>=11",
+        "platformdirs>=4",
+        "py3langid>=0.4",
+        "rich>=13",
+        "safetensors>=0.4",
+        "scikit-learn>=1.5",
+        "scipy>=1.13",
+        "tensorboard>=2.20",
+        "typer>=0.16",
+    ],
+    extras_require={
+        "gpu": ["tensorflow[and-cuda]"],
+        "test": ["hypothesis", "jax", "mypy", "pytest", "ruff"],
+    },
+)
