@@ -91,7 +91,8 @@ def _rows(
     except csv.Error as error:
         raise PoikerasError(
             f"{path}, row {number + 1}: {error}. Look for a double quote that is not closed, or "
-            f"not doubled inside a text. A cell holds at most {csv.field_size_limit():,} characters."
+            f"not doubled inside a text. "
+            f"A cell holds at most {csv.field_size_limit():,} characters."
         ) from error
 
 

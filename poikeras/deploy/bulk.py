@@ -47,7 +47,7 @@ def ask(backend: Backend, posts: Posts, output: str = "scores") -> Answers:
     photos = PhotoReader(posts)
     texts = [text.encode() for text in posts.rows["text"]]
     # Texts of one length go together, and so do posts with a photo.
-    order = np.lexsort([[len(text) for text in texts], posts.rows["image"].astype(bool)])
+    order = np.lexsort(np.array([list(map(len, texts)), list(map(bool, photos.sources))]))
 
     def batches() -> Iterator[Batch]:
         batch: Batch = ([], [])

@@ -29,8 +29,8 @@ def list_systems(
     systems: dict[str, Choices] = {}
     for fusion in fusions:
         require_choice("fusion", fusion, FUSIONS)
-        texts = text_encoders if FUSIONS[fusion].text else []
-        images = image_encoders if FUSIONS[fusion].image else []
+        texts: Sequence[str | None] = text_encoders if FUSIONS[fusion].text else []
+        images: Sequence[str | None] = image_encoders if FUSIONS[fusion].image else []
         for text, image in product(texts or [None], images or [None]):
             varied = [e for e, among in ((text, texts), (image, images)) if e and len(among) > 1]
             name = "+".join([fusion, *map(short_name, varied)])

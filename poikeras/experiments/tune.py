@@ -51,9 +51,11 @@ def _candidates(choices: Choices, trials: int) -> Iterator[tuple[float, float]]:
     space.Float("rate", low, high, sampling="log")
     space.Float("dropout", 0, MAX_DROPOUT, step=0.05)
     with tempfile.TemporaryDirectory() as folder:
-        oracle = keras_tuner.RandomSearch(
-            hyperparameters=space, max_trials=trials, seed=choices.seed + 1, directory=folder
-        ).oracle
+        # Only the oracle is used. A tuner would catch each run's errors and carry on.
+        oracle = keras_tuner.oracles.RandomSearchOracle(
+            max_trials=trials, seed=choices.seed + 1, hyperparameters=space
+        )
+        keras_tuner.Tuner(oracle, lambda _: None, directory=folder)  # Gives it its folder.
         for worker in range(trials - 1):
             values = oracle.create_trial(f"worker{worker}").hyperparameters
             yield float(f"{values['rate']:.3g}"), round(values["dropout"], 2)

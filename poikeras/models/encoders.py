@@ -17,6 +17,9 @@ class Encoder(keras.layers.Layer):
     def __init__(self, backbone: keras.Model, width: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.backbone = backbone
+        # A backbone loaded as frozen doesn't always pass that on to its layers.
+        for layer in (backbone, *backbone.layers):
+            layer.trainable = self.trainable
         self.width = width
         self.built = True
 
@@ -49,6 +52,8 @@ class TextEncoder(Encoder):
             # keras-hub approximates GELU here, which moves the output 0.7% from the reference's.
             for block in backbone.transformer_layers:
                 block._feedforward_intermediate_dense.activation = keras.activations.gelu
+            if pooling == "mean":
+                backbone.pooled_dense.trainable = False  # Its output is not used.
 
     def call(
         self, token_ids: tf.Tensor, valid: tf.Tensor, training: bool | None = None
@@ -96,6 +101,9 @@ class ImageEncoder(Encoder):
         super().__init__(backbone, shape[-1], **kwargs)
         self.size, self.scale, self.offset = size, list(scale), list(offset)
         self.grid, self.tuned = grid, tuned
+        if isinstance(backbone, keras_hub.models.DINOV2Backbone):
+            # keras-hub interpolates position embeddings again on loading, which would undo tuning.
+            backbone.embeddings.trainable = False
         # A transformer's class and register tokens come before its square of patches.
         self._steps = math.prod(shape[1:-1])
         self._side = math.isqrt(self._steps)
@@ -112,10 +120,9 @@ class ImageEncoder(Encoder):
 
     def set_average_image(self, pixels: np.ndarray) -> None:
         self.average_image.assign(pixels)
-        if not self.tuned:
-            regions, vector = self.encode(self.average_image[None])
-            self.average_regions.assign(regions[0])
-            self.average_vector.assign(vector[0])
+        regions, vector = self.encode(self.average_image[None])
+        self.average_regions.assign(regions[0])
+        self.average_vector.assign(vector[0])
 
     def encode(self, pixels: tf.Tensor) -> Features:
         """The features of pictures that are all present."""

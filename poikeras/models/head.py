@@ -3,51 +3,17 @@
 from typing import Any
 
 import keras
-import numpy as np
 from keras import ops
 
 from poikeras import layers
 from poikeras.catalog import FUSIONS
 from poikeras.layers.base import GatedFusion, Tensor
-
-
-@keras.saving.register_keras_serializable("poikeras")
-class Standardize(keras.layers.Layer):
-    """Centres and scales one modality's features. It changes nothing until `adapt` is called.
-
-    Dropout takes the same channels from a post's vector and from every step of its sequence.
-    Dropped independently, they would come back as soon as the steps were averaged.
-    """
-
-    def __init__(self, width: int, dropout: float = 0.0, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.width, self.dropout = width, dropout
-        self.center = self.add_weight((width,), "zeros", trainable=False, name="center")
-        self.gain = self.add_weight((), "ones", trainable=False, name="gain")
-        self.drop = keras.layers.Dropout(dropout)
-        self.built = True
-
-    def adapt(self, vectors: np.ndarray, spread: float) -> None:
-        """Gives `vectors` a mean of zero in each channel, and this standard deviation overall."""
-        center = vectors.mean(axis=0)
-        deviation = (vectors - center).std()
-        if deviation > 1e-3 * np.abs(center).mean():  # Otherwise all posts look the same.
-            self.center.assign(center)
-            self.gain.assign(spread / deviation)
-
-    def call(
-        self, sequence: Tensor, vector: Tensor, training: bool | None = None
-    ) -> tuple[Tensor, ...]:
-        gain = self.drop(self.gain * ops.ones_like(vector), training=training)  # [batch, width]
-        return (sequence - self.center) * gain[:, None], (vector - self.center) * gain
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"width": self.width, "dropout": self.dropout}
+from poikeras.models.standardize import Standardize
 
 
 @keras.saving.register_keras_serializable("poikeras")
 class Head(keras.layers.Layer):
-    """Standardises the features, fuses them, and classifies.
+    """Fuses the features, after standardising them if asked, and classifies.
 
     Takes a dict with `tokens`, `text_vector` and `text_mask`, and with `regions` and
     `image_vector`, as far as the fusion uses them. Returns a dict of:
@@ -67,6 +33,7 @@ class Head(keras.layers.Layer):
         image_width: int | None = None,
         units: int = 200,
         dropout: float = 0.0,
+        standardize: bool = False,
         text_dropout: float = 0.0,
         image_dropout: float = 0.0,
         **kwargs: Any,
@@ -75,8 +42,11 @@ class Head(keras.layers.Layer):
         self.fusion, self.class_count, self.units = fusion, class_count, units
         self.text_width, self.image_width = text_width, image_width
         self.dropout, self.text_dropout, self.image_dropout = dropout, text_dropout, image_dropout
-        self.text_scaler = Standardize(text_width, text_dropout) if text_width else None
-        self.image_scaler = Standardize(image_width, image_dropout) if image_width else None
+        self.standardize = standardize
+        self.text_scaler, self.image_scaler = (
+            Standardize(width, rate) if standardize and width else None
+            for width, rate in ((text_width, text_dropout), (image_width, image_dropout))
+        )
         self.fuser = self._make_fuser()
         self.drop = keras.layers.Dropout(dropout)
         classifies = fusion not in ("majority", "voting")
@@ -101,15 +71,12 @@ class Head(keras.layers.Layer):
         return kind(**options, name="fuser")
 
     def call(self, features: dict[str, Tensor], training: bool | None = None) -> dict[str, Tensor]:
-        tokens = text = regions = image = None
+        tokens, text = features.get("tokens"), features.get("text_vector")
+        regions, image = features.get("regions"), features.get("image_vector")
         if self.text_scaler:
-            tokens, text = self.text_scaler(
-                features["tokens"], features["text_vector"], training=training
-            )
+            tokens, text = self.text_scaler(tokens, text, training=training)
         if self.image_scaler:
-            regions, image = self.image_scaler(
-                features["regions"], features["image_vector"], training=training
-            )
+            regions, image = self.image_scaler(regions, image, training=training)
 
         if self.fusion == "majority":
             posts = ops.shape(next(iter(features.values())))[0]
@@ -139,6 +106,6 @@ class Head(keras.layers.Layer):
         return outputs | {"logits": logits, "scores": scores, "embedding": fused}
 
     def get_config(self) -> dict[str, Any]:
-        names = ("fusion", "class_count", "text_width", "image_width", "units")
+        names = ("fusion", "class_count", "text_width", "image_width", "units", "standardize")
         rates = ("dropout", "text_dropout", "image_dropout")
         return super().get_config() | {name: getattr(self, name) for name in names + rates}

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from poikeras.models.encoders import ImageEncoder, TextEncoder
+from poikeras.models.encoders import Encoder, ImageEncoder, TextEncoder
 from poikeras.models.head import Head
 from poikeras.preprocess.images import ImageDecoder
 from poikeras.preprocess.text import TextNormalizer
@@ -80,6 +80,9 @@ class PostModel(keras.Model):
         features = self.encode(self.prepare(posts))
         seen = {"has_image": features["has_image"]} if self.decoder else {}
         return self.head(features) | seen
+
+    def tuned_encoders(self) -> list[Encoder]:
+        return [e for e in (self.text_encoder, self.image_encoder) if e and e.trainable]
 
     def feature_extractor(self) -> keras.Model:
         """A model of the same inputs and layers that gives the fused vector, [batch, width]."""

@@ -52,11 +52,8 @@ def load_text_encoder(
             vocabulary = keras_hub.tokenizers.XLMRobertaTokenizer(proto)
         else:
             vocabulary = keras_hub.tokenizers.Tokenizer.from_preset(row.source)
-        encoder = TextEncoder(backbone, pooling=pooling, name="text_encoder")
-    encoder.trainable = tuned
-    if pooling == "mean" and hasattr(backbone, "pooled_dense"):
-        backbone.pooled_dense.trainable = False  # Its output is not used.
-    return vocabulary, encoder
+        encoder = TextEncoder(backbone, pooling=pooling, trainable=tuned, name="text_encoder")
+        return vocabulary, encoder
 
 
 def load_image_encoder(name: str, *, grid: int | None, tuned: bool) -> ImageEncoder:
@@ -65,20 +62,16 @@ def load_image_encoder(name: str, *, grid: int | None, tuned: bool) -> ImageEnco
         if len(backbone.inputs) != 1 or len(backbone.inputs[0].shape) != 4:
             raise PoikerasError(f"{name!r} is a {type(backbone).__name__}, not an image encoder.")
         scale, offset = (np.broadcast_to(part, 3).tolist() for part in _pixel_scaling(row))
-        encoder = ImageEncoder(
+        return ImageEncoder(
             backbone,
             size=backbone.inputs[0].shape[1] or IMAGE_SIZE,
             scale=scale,
             offset=offset,
             grid=grid,
             tuned=tuned,
+            trainable=tuned,
             name="image_encoder",
         )
-    encoder.trainable = tuned
-    if isinstance(backbone, keras_hub.models.DINOV2Backbone):
-        # keras-hub interpolates the position embeddings again on loading, which would undo tuning.
-        backbone.embeddings.trainable = False
-    return encoder
 
 
 def _image_backbone(row: Encoder) -> keras.Model:

@@ -64,13 +64,14 @@ class Tokenizer(keras.layers.Layer):
         if not isinstance(self.vocabulary, keras_hub.tokenizers.WordPieceTokenizer):
             return self.vocabulary.tokenize(tf.strings.strip(text))
         if self._word_piece is None:  # A loaded layer gets its vocabulary after it is made.
-            self._word_piece = tf_text.FastWordpieceTokenizer(
-                list(self.vocabulary.get_vocabulary()),
-                max_bytes_per_word=4 * MAX_WORD_CHARACTERS,
-                token_out_type=tf.int32,
-                unknown_token=self.vocabulary.oov_token,
-                no_pretokenization=True,
-            )
+            with tf.init_scope():  # It outlives this graph.
+                self._word_piece = tf_text.FastWordpieceTokenizer(
+                    list(self.vocabulary.get_vocabulary()),
+                    max_bytes_per_word=4 * MAX_WORD_CHARACTERS,
+                    token_out_type=tf.int32,
+                    unknown_token=self.vocabulary.oov_token,
+                    no_pretokenization=True,
+                )
         words = _words(text, lowercase=self.vocabulary.lowercase)
         too_long = tf.strings.length(words.flat_values, "UTF8_CHAR") > MAX_WORD_CHARACTERS
         spelled = tf.where(too_long, self.vocabulary.oov_token, words.flat_values)

@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -62,7 +63,7 @@ def _scan(name: str, shards: dict[Path, int]) -> Split:
     for path, size in shards.items():
         try:
             outline = tf.data.TFRecordDataset(str(path)).map(_outline).batch(size + 1)
-            posts = next(outline.as_numpy_iterator(), {"id": []})
+            posts: dict[str, Any] = next(outline.as_numpy_iterator(), {"id": []})
         except tf.errors.OpError as error:
             raise PoikerasError(
                 f"{path} is missing or damaged. Build the records again."

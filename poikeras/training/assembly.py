@@ -82,6 +82,7 @@ def assemble(settings: Settings, source: Source) -> Assembly:
         text_width=text_encoder.width if text_encoder else None,
         image_width=image_encoder.width if image_encoder else None,
         dropout=settings.dropout,
+        standardize=settings.standardize,
         text_dropout=settings.text_dropout,
         image_dropout=settings.image_dropout,
     )

@@ -32,10 +32,13 @@ class Batches:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def steps_per_epoch(self, batch_size: int) -> int:
+        return max(len(self) // batch_size, 1)
+
     def shuffled(self, batch_size: int, seed: Sequence[int]) -> list[np.ndarray]:
         """One epoch. The remainder is spread over the batches, so none is short of a device."""
         rng = np.random.default_rng(seed)
-        batches = np.array_split(rng.permutation(len(self)), max(len(self) // batch_size, 1))
+        batches = np.array_split(rng.permutation(len(self)), self.steps_per_epoch(batch_size))
         bucketed = []
         for start in range(0, len(batches), BATCHES_SORTED_TOGETHER):
             pool = batches[start : start + BATCHES_SORTED_TOGETHER]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 
 import keras
 import tensorflow as tf
@@ -17,7 +18,13 @@ class Devices:
         names = self.names[:batch_size]  # Each device needs a post of every batch.
         if len(names) < 2:
             return tf.distribute.get_strategy()
-        return tf.distribute.MirroredStrategy(list(names))
+        return _mirrored(tuple(names))
+
+
+@cache
+def _mirrored(names: tuple[str, ...]) -> tf.distribute.Strategy:
+    """One for the process: a second would reuse the first's collective keys, and abort."""
+    return tf.distribute.MirroredStrategy(list(names))
 
 
 def visible_devices() -> Devices:

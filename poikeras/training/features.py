@@ -86,7 +86,7 @@ def fingerprint(model: keras.Model) -> str:
     digest = hashlib.sha256(type(model).__name__.encode())
     digest.update(repr(_plain(model.get_config())).encode())
     for weight in model.weights:
-        digest.update(np.ascontiguousarray(weight.numpy()))
+        digest.update(weight.numpy().tobytes())
     return digest.hexdigest()
 
 

@@ -46,8 +46,8 @@ class Loop:
         self.model, self.settings, self.optimizer = model, settings, optimizer
         self.update, self.score, self.checkpoint = update, score, checkpoint
         # All that training changes in the model: weights, batch statistics and dropout's seeds.
-        parts = [model.head, model.text_encoder, model.image_encoder]
-        self.changing = [v for part in parts if part and part.trainable for v in part.variables]
+        self.changing = list(model.head.variables)
+        self.changing += [v for encoder in model.tuned_encoders() for v in encoder.variables]
         self.position = Position()
         self.best: list[np.ndarray] = []
         self.timed_out = False
@@ -60,7 +60,7 @@ class Loop:
         if history or self.position.step:
             progress.say(f"Resuming after {len(history)} epoch(s), {self.position.step} step(s).")
         started, first_epoch = time.monotonic(), len(history)
-        steps = len(train.shuffled(self.settings.batch_size, [0]))
+        steps = train.steps_per_epoch(self.settings.batch_size)
         while not (self.timed_out or self._finished(steps)):
             self._train_epoch(train, deadline)
             row = self._evaluate(dev)

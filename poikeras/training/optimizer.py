@@ -6,9 +6,14 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from poikeras.models.post_model import PostModel
 from poikeras.training.presets import Settings
 
 WARM_UP_SHARE = 0.1
+# The head's weight decay is this much an epoch, so it weakens as the data grows, as a prior does.
+DECAY_PER_EPOCH = 250
+MAX_DECAY = 3.0
+MAX_AVERAGED_STEPS = 1000
 
 
 class FusedAdam(keras.optimizers.Adam):
@@ -36,7 +41,7 @@ class FusedAdam(keras.optimizers.Adam):
 
 
 def make_optimizer(
-    settings: Settings, steps_per_epoch: int, encoder_weights: Sequence[keras.Variable], policy: str
+    model: PostModel, settings: Settings, steps_per_epoch: int, policy: str
 ) -> keras.optimizers.Optimizer:
     rate = settings.learning_rate
     if settings.warm_up_and_decay:
@@ -45,12 +50,19 @@ def make_optimizer(
         rate = keras.optimizers.schedules.CosineDecay(
             rate / (warm_up + 1), steps - warm_up, warmup_target=rate, warmup_steps=warm_up
         )
-    adam = FusedAdam(
+    encoder_weights = [w for encoder in model.tuned_encoders() for w in encoder.trainable_weights]
+    decay = min(DECAY_PER_EPOCH / steps_per_epoch, MAX_DECAY)
+    optimizer = FusedAdam(
         encoder_weights,
         settings.encoder_rate_factor,
         learning_rate=rate,
+        weight_decay=decay if settings.weight_decay else None,
         use_ema=settings.average_weights,
-        ema_momentum=1 - 1 / steps_per_epoch,  # An average over about one epoch.
+        ema_momentum=1 - 1 / min(steps_per_epoch, MAX_AVERAGED_STEPS),
     )
-    # Gradients underflow in float16 unless the loss is scaled up. bfloat16 has the range.
-    return keras.optimizers.LossScaleOptimizer(adam) if policy == "mixed_float16" else adam
+    vectors = [weight for weight in model.head.trainable_weights if weight.ndim < 2]
+    optimizer.exclude_from_weight_decay(encoder_weights + vectors)
+    if policy == "mixed_float16":  # Its gradients underflow unless the loss is scaled up.
+        optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
+    optimizer.build(model.trainable_weights)
+    return optimizer

@@ -29,10 +29,11 @@ class Settings:
     text_pooling: str = "mean"
     grid: int | None = 3
 
-    # The standard deviation that each modality's features are scaled to, or None to leave them.
+    # With `standardize`, each modality's features get this standard deviation and this dropout.
     # A photo's thousand features are easier to overfit than a text's, so they count for less.
-    text_spread: float | None = 0.5
-    image_spread: float | None = 0.25
+    standardize: bool = True
+    text_spread: float = 0.7
+    image_spread: float = 0.3
     text_dropout: float = 0.2
     image_dropout: float = 0.6
     dropout: float = 0.2
@@ -45,6 +46,7 @@ class Settings:
     select_by: str = "macro_f1"
     learning_rate: float = 1e-3
     encoder_rate_factor: float = 1.0
+    weight_decay: bool = True
     warm_up_and_decay: bool = False
     average_weights: bool = True
 
@@ -76,10 +78,8 @@ PRESETS = {
         name_emoji=False,
         text_pooling="first",
         grid=None,
-        text_spread=None,
-        image_spread=None,
-        text_dropout=0.0,
-        image_dropout=0.0,
+        standardize=False,
+        weight_decay=False,
         prior_weight=0.0,
         batch_size=8,
         patience=None,

@@ -84,13 +84,11 @@ def train(
     else:
         model.head.class_bias.assign(settings.prior_weight * np.log(counts / counts.mean()))
         _adapt_scalers(model, settings, score, posts["train"])
-        tuned = [e for e in (model.text_encoder, model.image_encoder) if e and e.trainable]
+        tuned = model.tuned_encoders()
         policy = devices.policy if tuned else "float32"
         with strategy.scope():
-            steps = max(len(posts["train"]) // settings.batch_size, 1)
-            slow = [weight for encoder in tuned for weight in encoder.trainable_weights]
-            optimizer = make_optimizer(settings, steps, slow, policy)
-            optimizer.build(model.trainable_weights)
+            steps = posts["train"].steps_per_epoch(settings.batch_size)
+            optimizer = make_optimizer(model, settings, steps, policy)
         update = Updater(model, optimizer, class_weights, strategy)
         loop = Loop(model, settings, optimizer, update, score, checkpoint)
         with computing_in(policy, [encoder.backbone for encoder in tuned]):
@@ -122,11 +120,12 @@ def _subset(split: Split, subset: str) -> np.ndarray:
 
 def _adapt_scalers(model: PostModel, settings: Settings, score: Scorer, train: Batches) -> None:
     """Fits the head's standardisation to a sample of what the pretrained encoders give."""
-    everything = np.random.default_rng(0).permutation(len(train))
-    with_image = everything[train.split.has_image[train.rows[everything]]]
-    for scaler, spread, name, among in (
-        (model.head.text_scaler, settings.text_spread, "text_vector", everything),
-        (model.head.image_scaler, settings.image_spread, "image_vector", with_image),
-    ):
-        if scaler and spread:
-            scaler.adapt(score(train, name, among=among[:SCALING_SAMPLE])[name], spread)
+    shuffled = np.random.default_rng(0).permutation(len(train))
+    if model.head.text_scaler:
+        vectors = score(train, "text_vector", among=shuffled[:SCALING_SAMPLE])["text_vector"]
+        model.head.text_scaler.adapt(vectors, settings.text_spread)
+    if model.head.image_scaler and model.image_encoder:
+        among = shuffled[train.split.has_image[train.rows[shuffled]]][:SCALING_SAMPLE]
+        vectors = score(train, "image_vector", among=among)["image_vector"]
+        average = model.image_encoder.average_vector.numpy()
+        model.head.image_scaler.adapt(vectors, settings.image_spread, neutral=average)

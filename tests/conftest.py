@@ -1,0 +1,102 @@
+import os
+import re
+import string
+
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+from poikeras.data.demo import write_demo
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["POIKERAS_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def table(tmp_path_factory):
+    return write_demo(tmp_path_factory.mktemp("demo"), posts_per_type=20)
+
+
+@pytest.fixture
+def frame(table):
+    posts = pd.read_csv(table, keep_default_na=False)
+    posts["image"] = [str(table.parent / name) if name else "" for name in posts["image"]]
+    return posts
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory, table):
+    """Options for two tiny random encoders, saved as keras-hub presets."""
+    import keras
+    import keras_hub
+
+    keras.utils.set_random_seed(0)
+    text, image = (str(tmp_path_factory.mktemp(name)) for name in ("bert", "resnet"))
+    words = set(re.findall(r"[a-z]{2,}", table.read_text().lower()))
+    letters = string.ascii_lowercase + string.digits
+    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(words)]
+    vocabulary += [*letters, *string.punctuation, *(f"##{letter}" for letter in letters)]
+    keras_hub.tokenizers.BertTokenizer(vocabulary, lowercase=True).save_to_preset(text)
+    keras_hub.models.BertBackbone(len(vocabulary), 1, 2, 32, 32, dropout=0.0).save_to_preset(text)
+    keras_hub.models.ResNetBackbone(
+        input_conv_filters=[64],
+        input_conv_kernel_sizes=[3],
+        stackwise_num_filters=[64],
+        stackwise_num_blocks=[1],
+        stackwise_num_strides=[1],
+        block_type="basic_block",
+        image_shape=(32, 32, 3),
+    ).save_to_preset(image)
+    converter = keras_hub.layers.ResNetImageConverter(scale=[1 / 128] * 3, offset=[-1.0] * 3)
+    converter.save_to_preset(image)
+    return {"text_encoder": text, "image_encoder": image}
+
+
+@pytest.fixture(scope="session")
+def make(tiny):
+    """Makes a classifier that trains in a second or two."""
+    import poikeras
+
+    def make(**options):
+        quick = {"preset": "fast", "epochs": 2, "batch_size": 16, "verbose": False}
+        return poikeras.PostClassifier(**tiny | quick | options)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def run(make, table, tmp_path_factory):
+    """A finished run folder. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("runs") / "run"
+    make(epochs=12, learning_rate=0.01).fit(table, out=folder)
+    return folder
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command line in this process, and returns its exit code and what it printed."""
+    from poikeras.cli import main
+
+    def cli(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return (stop.value.code, *capsys.readouterr())
+
+    return cli
+
+
+def pytest_configure():
+    if os.environ.get("KERAS_BACKEND", "tensorflow") == "tensorflow":
+        import tensorflow as tf
+
+        # Two logical devices stand in for two GPUs. This has to precede TensorFlow's first op.
+        (cpu,) = tf.config.list_physical_devices("CPU")
+        tf.config.set_logical_device_configuration(
+            cpu, [tf.config.LogicalDeviceConfiguration()] * 2
+        )

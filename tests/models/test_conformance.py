@@ -1,0 +1,68 @@
+"""What must hold for every fusion, on a model that has been trained."""
+
+from pathlib import Path
+
+import keras
+import numpy as np
+import pandas as pd
+import pytest
+import tensorflow as tf
+
+from poikeras.catalog import FUSIONS
+from poikeras.deploy.saved import Export
+from tests.support import IMAGES, TEXTS
+
+POSTS = {"text": TEXTS, "image": IMAGES}
+CASES = [(fusion, "fast") for fusion in FUSIONS] + [("gated_xatt", "default"), ("gate", "paper")]
+
+
+@pytest.fixture(scope="module", params=CASES, ids="-".join)
+def classifier(request, make, table, tmp_path_factory):
+    fusion, preset = request.param
+    classifier = make(fusion=fusion, preset=preset, learning_rate=0.003)
+    classifier.folder = tmp_path_factory.mktemp(fusion) / "run"
+    classifier.fit(table, out=classifier.folder)
+    classifier.scores = classifier.model_(POSTS).numpy()
+    return classifier
+
+
+def test_scores_are_probabilities_with_empty_text_and_missing_images_too(classifier):
+    assert classifier.scores.shape == (4, 8)
+    np.testing.assert_allclose(classifier.scores.sum(1), 1, atol=1e-5)
+
+
+def test_a_post_does_not_depend_on_padding_or_batch_mates(classifier):
+    for rows in ([0], [1], [3, 0], [2, 1]):
+        batch = {name: [values[row] for row in rows] for name, values in POSTS.items()}
+        np.testing.assert_allclose(classifier.model_(batch), classifier.scores[rows], atol=1e-5)
+
+
+@pytest.mark.parametrize("modality", ["text", "image"])
+def test_it_uses_exactly_its_modalities(classifier, modality):
+    scores = classifier.model_(POSTS | {modality: POSTS[modality][::-1]})
+    changed = not np.allclose(scores, classifier.scores, atol=1e-6, rtol=0)
+    assert changed == getattr(FUSIONS[classifier.choices.fusion], modality)
+
+
+def test_the_keras_file_gives_the_same_scores(classifier):
+    model = keras.saving.load_model(classifier.folder / "model.keras")
+    tensors = {name: tf.constant(values) for name, values in POSTS.items()}
+    np.testing.assert_allclose(model(tensors), classifier.scores, atol=1e-6)
+    assert model.classes == classifier.classes_
+    assert len(model.trainable_weights) == len(classifier.model_.trainable_weights)
+
+
+def test_the_export_gives_the_same_scores(classifier):
+    reply = Export(classifier.folder / "export" / "1")([t.encode() for t in TEXTS], IMAGES)
+    np.testing.assert_allclose(reply["scores"], classifier.scores, atol=1e-5)
+    assert {len(value) for value in reply.values()} == {4}
+    assert (reply["label"] == reply["classes"][range(4), reply["scores"].argmax(1)]).all()
+    assert ("text_share" in reply) == (classifier.choices.fusion in ("gate", "gmu", "gated_xatt"))
+
+
+def test_cached_features_give_the_scores_of_raw_posts(classifier, frame):
+    stored = pd.read_csv(classifier.folder / "predictions.csv")
+    posts = frame.set_index("id").loc[stored["id"]]
+    images = [Path(path).read_bytes() if path else b"" for path in posts["image"]]
+    scores = classifier.model_({"text": posts["text"].tolist(), "image": images})
+    np.testing.assert_allclose(scores, stored.filter(like="p_"), atol=1e-3)

@@ -1,0 +1,67 @@
+import io
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageOps
+
+from poikeras.preprocess.images import ImageDecoder
+from tests.support import encoded, exif, picture
+
+DECODER = ImageDecoder(32)
+
+
+def decode(*files):
+    return [part.numpy() for part in DECODER(tf.constant(files))]
+
+
+def assert_as_pillow_shows(data):
+    shown = ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGBA")
+    shown = Image.alpha_composite(Image.new("RGBA", shown.size, "white"), shown)
+    expected = np.asarray(shown.convert("RGB").resize((32, 32)), dtype=int)
+    assert np.abs(decode(data)[0][0] - expected).mean() < 3
+
+
+@pytest.mark.parametrize("endian", "<>")
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_exif_orientation(orientation, endian):
+    tags = exif(Make="phone", Orientation=orientation)
+    tags.endian = endian
+    assert_as_pillow_shows(encoded(picture(), exif=tags.tobytes()))
+
+
+@pytest.mark.parametrize("size", [(20, 30), (70, 64), (130, 200), (1600, 1200)])
+def test_jpegs_at_every_reduced_scale(size):
+    assert_as_pillow_shows(encoded(picture(size=size), quality=95, subsampling=0))
+
+
+@pytest.mark.parametrize(
+    ("kind", "mode"),
+    [
+        ("JPEG", "L"),
+        *(("PNG", m) for m in ("RGB", "L", "P", "RGBA", "LA")),
+        ("GIF", "P"),
+        ("BMP", "RGB"),
+    ],
+)
+def test_other_formats(kind, mode):
+    image = picture().convert(mode)
+    if "A" in mode:
+        image.putalpha(picture(3).convert("L"))
+    assert_as_pillow_shows(encoded(image, kind))
+
+
+def test_bad_rows_leave_the_others_alone():
+    good = encoded(picture(size=(400, 400)))
+    huge = encoded(Image.new("1", (9000, 9000)), "PNG")
+    pixels, decoded = decode(b"", good[:3000], good, b"junk", huge, b"\x89PNG", good)
+    assert decoded.tolist() == [False, False, True, False, False, False, True]
+    assert not pixels[~decoded].any()
+    np.testing.assert_array_equal(pixels[6], decode(good)[0][0])
+
+
+@given(st.binary(max_size=60))
+def test_a_damaged_exif_block_does_not_lose_the_picture(block):
+    assert decode(encoded(picture(), exif=b"Exif\0\0" + block))[1].all()

@@ -1,0 +1,58 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from poikeras import PoikerasError
+from poikeras.records import writer
+from poikeras.records.reader import Records
+
+
+@pytest.fixture
+def folder(cli, table, tmp_path, monkeypatch):
+    monkeypatch.setattr(writer, "POSTS_PER_SHARD", 50)
+    assert cli("records", "--data", table, "--out", tmp_path / "records")[0] == 0
+    return tmp_path / "records"
+
+
+def test_records_hold_every_post_unchanged(folder, frame):
+    records, found = Records(folder), {}
+    for split in records.splits.values():
+        texts, images = (split.stream(name).as_numpy_iterator() for name in ("text", "image"))
+        for post, text, image, label in zip(split.ids, texts, images, split.labels, strict=True):
+            found[int(post)] = (text.decode(), image, records.classes[label])
+    assert found == {
+        row.id: (row.text, Path(row.image).read_bytes() if row.image else b"", row.label)
+        for row in frame.itertuples()
+    }
+    train = records.manifest.splits["train"]
+    assert len(train.shards) == 3
+    assert train.posts == sum(train.classes.values()) == len(records.splits["train"])
+    assert train.with_image == records.splits["train"].has_image.sum()
+
+
+def test_training_on_records_equals_training_on_their_table(folder, table, make):
+    assert make().fit(folder).metrics_ == make().fit(table).metrics_
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:-9], lambda data: b"", lambda data: data * 2]
+)
+def test_a_damaged_shard_is_named(folder, damage):
+    shard = folder / "train-00001.tfrecord"
+    shard.write_bytes(damage(shard.read_bytes()))
+    with pytest.raises(PoikerasError, match="train-00001"):
+        Records(folder)
+
+
+def test_a_newer_format_is_refused(folder):
+    manifest = json.loads((folder / "manifest.json").read_text())
+    (folder / "manifest.json").write_text(json.dumps(manifest | {"format_version": 99}))
+    with pytest.raises(PoikerasError, match="Upgrade poikeras"):
+        Records(folder)
+
+
+def test_existing_records_are_not_overwritten(folder, cli, table):
+    code, _, error = cli("records", "--data", table, "--out", folder)
+    assert code == 1
+    assert "already exists" in error

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+
+from poikeras import PoikerasError
+from poikeras.data.layout import Layout
+from poikeras.training.assembly import settle
+from poikeras.training.presets import Choices
+from poikeras.training.source import open_source
+
+
+@pytest.mark.parametrize(
+    ("fusion", "encoder", "expected"),
+    [
+        ("text", None, (2, 2e-5, 0.1)),
+        ("image", "resnet101", (5, 1e-4, 0.2)),
+        ("image", "efficientnet", (7, 1e-5, 0.5)),
+        ("image", None, (6, 1e-5, 0.5)),
+        ("concat", "resnet101", (2, 1e-5, 0.25)),
+        ("concat", "hf://timm/efficientnet_b0.ra_in1k", (4, 1e-5, 0.25)),
+        ("attention", None, (3, 1e-5, 0.25)),
+        ("xatt", None, (3, 1e-5, 0.15)),
+        ("gated_xatt", None, (2, 1e-5, 0.05)),
+    ],
+)
+def test_the_papers_recipes(fusion, encoder, expected):
+    settings = Choices(preset="paper", fusion=fusion, image_encoder=encoder).settings()
+    assert (settings.epochs, settings.learning_rate, settings.dropout) == expected
+
+
+def test_the_text_encoder_follows_the_language_unless_it_is_named(frame):
+    spanish = frame.assign(
+        text=[f"qué rico estaba el café de esta mañana {i}" for i in frame["id"]]
+    )
+    with open_source(frame, Layout()) as source:
+        assert settle(Choices(), source).text_encoder == "minilm"
+    with open_source(spanish, Layout()) as source:
+        assert settle(Choices(), source).text_encoder == "multilingual"
+        assert settle(Choices(preset="paper"), source).text_encoder == "mbert"
+        assert settle(Choices(text_encoder="bert"), source).text_encoder == "bert"
+
+
+def test_an_encoder_that_cannot_read_the_posts_is_refused(make, frame):
+    with pytest.raises(PoikerasError, match="can't read these posts"):
+        make().fit(frame.assign(text=[f"这家餐厅很好吃 {i}" for i in frame["id"]]))
+
+
+def test_the_token_limit_follows_the_data_except_in_the_paper(make, frame):
+    frame["text"] = "pizza " * 100 + frame["text"]
+    fast, paper = (make(fusion="text", preset=p, epochs=1).fit(frame) for p in ("fast", "paper"))
+    assert fast.model_.tokenizer.max_tokens > 100
+    assert fast.metrics_["tokens"] == {"unknown": 0, "truncated": 0}
+    assert paper.model_.tokenizer.max_tokens == 50
+    assert paper.metrics_["tokens"]["unknown"] > 0  # Its emoji are not named.
+    assert 0.5 < paper.metrics_["tokens"]["truncated"] < 0.6
+
+
+def test_class_weights_are_balanced(make, frame):
+    """With nothing to go on, the paper's recipe gives every class the same score."""
+    frame = frame.assign(
+        text="same", label=["a", "a", "a", "b"] * 40, split=["train"] * 120 + ["dev"] * 40
+    )
+    classifier = make(fusion="text", preset="paper", epochs=15, batch_size=120, learning_rate=0.003)
+    np.testing.assert_allclose(classifier.fit(frame).predict_proba(frame[:1]), 0.5, atol=0.06)
+    np.testing.assert_allclose(
+        make(fusion="majority").fit(frame).predict_proba(frame[:1]), [[0.75, 0.25]]
+    )
+
+
+@pytest.mark.parametrize(
+    ("subset", "tested_without"), [("with-image", False), ("train-with-image", True)]
+)
+def test_subsets(make, table, subset, tested_without):
+    metrics = make(subset=subset).fit(table).metrics_
+    assert metrics["dev"]["without_image"] is None
+    assert bool(metrics["test"]["without_image"]) == tested_without
