@@ -52,8 +52,6 @@ class TextEncoder(Encoder):
             # keras-hub approximates GELU here, which moves the output 0.7% from the reference's.
             for block in backbone.transformer_layers:
                 block._feedforward_intermediate_dense.activation = keras.activations.gelu
-            if pooling == "mean":
-                backbone.pooled_dense.trainable = False  # Its output is not used.
 
     def call(
         self, token_ids: tf.Tensor, valid: tf.Tensor, training: bool | None = None
@@ -101,9 +99,6 @@ class ImageEncoder(Encoder):
         super().__init__(backbone, shape[-1], **kwargs)
         self.size, self.scale, self.offset = size, list(scale), list(offset)
         self.grid, self.tuned = grid, tuned
-        if isinstance(backbone, keras_hub.models.DINOV2Backbone):
-            # keras-hub interpolates position embeddings again on loading, which would undo tuning.
-            backbone.embeddings.trainable = False
         # A transformer's class and register tokens come before its square of patches.
         self._steps = math.prod(shape[1:-1])
         self._side = math.isqrt(self._steps)

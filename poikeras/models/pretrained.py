@@ -12,6 +12,7 @@ import numpy as np
 from poikeras.catalog import Encoder, find_encoder
 from poikeras.errors import PoikerasError
 from poikeras.files import read_json
+from poikeras.models import dinov2
 from poikeras.models.encoders import ImageEncoder, TextEncoder
 
 IMAGE_SIZE = 224
@@ -77,10 +78,10 @@ def load_image_encoder(name: str, *, grid: int | None, tuned: bool) -> ImageEnco
 def _image_backbone(row: Encoder) -> keras.Model:
     if row.application:
         return getattr(keras.applications, row.application)(include_top=False, weights=row.source)
-    # DINOv2 comes set for 518 px, at five times the cost, and can run at any size.
-    resizable = _hub_config(row.source).get("model_type") == "dinov2"
-    options = {"image_shape": (IMAGE_SIZE, IMAGE_SIZE, 3)} if resizable else {}
-    return keras_hub.models.Backbone.from_preset(row.source, **options)
+    backbone = keras_hub.models.Backbone.from_preset(row.source)
+    if isinstance(backbone, keras_hub.models.DINOV2Backbone):
+        return dinov2.resized(backbone, IMAGE_SIZE)
+    return backbone
 
 
 def _pixel_scaling(row: Encoder) -> tuple[np.ndarray, np.ndarray]:

@@ -79,7 +79,7 @@ class Updater:
             outputs = self._model.head(features, training=True)
             loss = tf.reduce_sum(_losses(outputs, batch["label"], self._class_weights)) / batch_size
             scaled = self._optimizer.scale_loss(loss)
-        gradients = tape.gradient(scaled, weights, unconnected_gradients="zero")
+        gradients = tape.gradient(scaled, [w.value for w in weights], unconnected_gradients="zero")
         self._optimizer.apply(gradients, weights)
         return loss
 

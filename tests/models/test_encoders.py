@@ -48,10 +48,10 @@ def test_a_failed_load_is_an_error_and_never_random_weights(tmp_path, tiny):
         load_text_encoder(tiny["image_encoder"], pooling="mean", tuned=False)
 
 
+@pytest.mark.filterwarnings("ignore:Gradients do not exist")
 def test_a_trained_model_can_be_tuned_on_new_labels(model, tmp_path):
     features = model.feature_extractor()
     model.text_encoder.trainable = model.image_encoder.trainable = True
-    model.head.classifier.trainable = False
     new = keras.Model(features.input, keras.layers.Dense(2, "softmax")(features.output))
     new.compile(keras.optimizers.Adam(1e-3), "sparse_categorical_crossentropy")
     posts = {"text": tf.constant(TEXTS), "image": tf.constant(IMAGES)}

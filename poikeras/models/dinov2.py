@@ -1,0 +1,34 @@
+"""DINOv2 at a smaller size than the 518 px that it comes set for."""
+
+import math
+
+import keras_hub
+import numpy as np
+
+
+def resized(
+    backbone: keras_hub.models.DINOV2Backbone, size: int
+) -> keras_hub.models.DINOV2Backbone:
+    """A copy whose position embeddings are native to `size`, resampled as the reference does.
+
+    keras-hub's own resampling uses another cubic kernel, which moves the output by 7%, and it
+    does it again on every load, which would undo tuning.
+    """
+    shape = (size, size, 3)
+    config = backbone.get_config() | {"image_shape": shape, "position_embedding_shape": shape}
+    smaller = keras_hub.models.DINOV2Backbone.from_config(config)
+    old = backbone.embeddings.position_embeddings.numpy()[0]  # [1 + side * side, width]
+    matrix = _cubic(math.isqrt(len(old) - 1), size // backbone.patch_size)
+    positions = np.vstack([old[:1], np.kron(matrix, matrix) @ old[1:]])[None]
+    for target, source in zip(smaller.weights, backbone.weights, strict=True):
+        target.assign(positions if target.name.endswith("position_embeddings") else source)
+    return smaller
+
+
+def _cubic(old: int, new: int, a: float = -0.75) -> np.ndarray:
+    """The [new, old] matrix of PyTorch's bicubic resampling along one axis."""
+    centers = (np.arange(new) + 0.5) * old / new - 0.5
+    taps = np.floor(centers)[:, None] + np.arange(-1, 3)  # [new, 4]
+    x = np.abs(taps - centers[:, None])
+    weights = np.where(x <= 1, ((a + 2) * x - (a + 3)) * x * x + 1, a * (((x - 5) * x + 8) * x - 4))
+    return np.einsum("nt,nto->no", weights, np.eye(old)[taps.clip(0, old - 1).astype(int)])
