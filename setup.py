@@ -38,6 +38,6 @@ setup(
     ],
     extras_require={
         "gpu": ["tensorflow[and-cuda]"],
-        "test": ["hypothesis", "jax", "mypy", "pytest", "ruff"],
+        "test": ["hypothesis", "jax", "mypy", "pytest", "pytest-xdist", "ruff"],
     },
 )

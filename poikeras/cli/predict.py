@@ -33,6 +33,7 @@ def predict(
     if (data is None) == (text is None and image is None):
         raise PoikerasError("Give either --data TABLE, or --text and --image for one post.")
     from poikeras import run_folder
+    from poikeras.data.photos import read_photo
     from poikeras.data.posts import one_post, read_posts
     from poikeras.data.tables import format_table, write_table
 
@@ -40,7 +41,13 @@ def predict(
         _check_destination(out, data)
     if run:
         layout = replace(layout, trained_on=run_folder.read_config(run)["columns"])
-    posts = read_posts(data, layout, labelled=False) if data else one_post(text or "", image)
+    if data:
+        posts = read_posts(data, layout, labelled=False)
+    else:
+        try:
+            posts = one_post(text or "", read_photo(str(image)) if image else b"")
+        except PoikerasError as error:
+            raise PoikerasError(f"{image}: {error}.") from error
 
     start_tensorflow()
     from poikeras.deploy.bulk import predict_posts

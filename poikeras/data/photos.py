@@ -103,7 +103,8 @@ class PhotoReader:
             elif os.path.isfile(source):  # noqa: PTH113 (Path.is_file raises on a name too long)
                 self.total_bytes += Path(source).stat().st_size
             elif source:
-                self.problems[position] = "no such file"
+                is_link = "://" in source
+                self.problems[position] = "a link, not a file" if is_link else "no such file"
         self._check()
 
     def read(self, positions: list[int]) -> Iterator[bytes]:
@@ -128,7 +129,10 @@ class PhotoReader:
 
     def _describe(self, position: int) -> str:
         source = self.sources[position]
-        name = "the image's bytes" if isinstance(source, bytes) else Path(source).absolute()
+        if isinstance(source, bytes):
+            name = "the image's bytes"
+        else:
+            name = source if "://" in source else str(Path(source).absolute())
         return f"{self.posts.where(position)}: {name}: {self.problems[position]}."
 
     def _check(self) -> None:

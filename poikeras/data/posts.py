@@ -73,11 +73,8 @@ def read_posts(table: Table, layout: Layout, *, labelled: bool) -> Posts:
     return posts
 
 
-def one_post(text: str, image: Path | None) -> Posts:
-    rows = pd.DataFrame(
-        {"id": ["1"], "text": [_cell(text)], "image": [str(image or "")]}, index=[1]
-    )
-    return Posts(rows, "The post")
+def one_post(text: str, image: bytes) -> Posts:
+    return read_posts(pd.DataFrame({"text": [text], "image": [image]}), Layout(), labelled=False)
 
 
 def _find_column(frame: pd.DataFrame, source: str, layout: Layout, role: str) -> pd.Series | None:
@@ -125,7 +122,7 @@ def _is_absent(cell: str | bytes) -> bool:
 
 
 def _locate(cell: str | bytes, folder: Path) -> str | bytes:
-    if not cell or isinstance(cell, bytes):
+    if not cell or isinstance(cell, bytes) or "://" in cell:
         return cell
     return str(folder / cell.replace("\\", "/"))
 

@@ -53,6 +53,8 @@ def load_text_encoder(
             vocabulary = keras_hub.tokenizers.XLMRobertaTokenizer(proto)
         else:
             vocabulary = keras_hub.tokenizers.Tokenizer.from_preset(row.source)
+        if not (hasattr(vocabulary, "start_token_id") and hasattr(vocabulary, "end_token_id")):
+            raise PoikerasError(f"The tokenizer of {name!r} has no start and end tokens.")
         encoder = TextEncoder(backbone, pooling=pooling, trainable=tuned, name="text_encoder")
         return vocabulary, encoder
 

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import keras
 import tensorflow as tf
+from tensorflow.python.util._pywrap_util_port import IsMklEnabled
 
 
 @dataclass(frozen=True)
@@ -28,15 +30,21 @@ def _mirrored(names: tuple[str, ...]) -> tf.distribute.Strategy:
 
 
 def visible_devices() -> Devices:
-    """Every visible GPU, in half precision if all of them have tensor cores for it."""
+    """Every visible GPU, or else the CPU, in half precision where the hardware computes in it."""
     gpus = tf.config.get_visible_devices("GPU")
     if not gpus:
-        return Devices()
+        return Devices(policy="mixed_bfloat16" if _cpu_has_bfloat16() else "float32")
     tf.config.experimental.enable_op_determinism()  # CPU kernels are deterministic already.
     details = map(tf.config.experimental.get_device_details, gpus)
     capability = min(detail.get("compute_capability", (0, 0)) for detail in details)
     names = [device.name for device in tf.config.list_logical_devices("GPU")]
     return Devices(names, policy_for(capability))
+
+
+def _cpu_has_bfloat16() -> bool:
+    """TensorFlow reaches these instructions only through oneDNN. Emulated, bfloat16 is slower."""
+    info = Path("/proc/cpuinfo")
+    return IsMklEnabled() and info.exists() and "avx512_bf16" in info.read_text()
 
 
 def policy_for(compute_capability: tuple[int, int]) -> str:

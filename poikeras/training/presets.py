@@ -61,8 +61,7 @@ PRESETS = {
     "default": Settings(
         preset="default",
         tune_text=True,
-        epochs=4,
-        patience=2,
+        epochs=3,
         encoder_rate_factor=0.1,
         warm_up_and_decay=True,
         average_weights=False,

@@ -53,8 +53,6 @@ def train(
     settings = settle(choices, source)
     devices = devices or visible_devices()
     strategy = devices.strategy(settings.batch_size)
-    if devices.names:
-        progress.say(f"Training on {strategy.num_replicas_in_sync} device(s), in {devices.policy}.")
     keras.utils.set_random_seed(settings.seed)
     with strategy.scope():
         assembly = assemble(settings, source)
@@ -89,6 +87,9 @@ def train(
         with strategy.scope():
             steps = posts["train"].steps_per_epoch(settings.batch_size)
             optimizer = make_optimizer(model, settings, steps, policy)
+        if devices.names or tuned:
+            where = f"{strategy.num_replicas_in_sync} GPU(s)" if devices.names else "the CPU"
+            progress.say(f"Training on {where}, in {policy}.")
         update = Updater(model, optimizer, class_weights, strategy)
         loop = Loop(model, settings, optimizer, update, score, checkpoint)
         with computing_in(policy, [encoder.backbone for encoder in tuned]):

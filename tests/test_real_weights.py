@@ -1,0 +1,43 @@
+"""The few tests that download MiniLM and EfficientNet-B0."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import poikeras
+from poikeras.deploy.saved import Export
+from poikeras.models.pretrained import load_text_encoder
+from poikeras.preprocess.tokens import Tokenizer
+from tests.support import IMAGES, TEXTS
+
+pytestmark = pytest.mark.weights
+
+# From the `transformers` tokenizer of sentence-transformers/all-MiniLM-L6-v2.
+REFERENCE_IDS = {
+    "Café ÜBER Straße": [7668, 19169, 2358, 27807],
+    "so good😍 ❤️ ♥": [2061, 100, 100, 1625],
+    "中国菜！ラーメン": [1746, 1799, 100, 1986, 1731, 30265, 30252, 30263],
+    "한국": [1469, 30006, 30021, 29991, 30014, 30020],
+    "مطعم Привет": [1295, 29828, 29830, 22192, 1194, 16856, 10325, 25529, 15290, 22919],
+    "ΟΔΟΣ": [1169, 29722, 29730, 29733],
+    "a\u200bb\xa0$5.99 “hi”": [11113, 1002, 1019, 1012, 5585, 1523, 7632, 1524],
+}
+
+
+def test_token_ids_equal_the_references():
+    vocabulary, _ = load_text_encoder("minilm", pooling="mean", tuned=False)
+    pieces = Tokenizer(vocabulary, 64).pieces(tf.constant(list(REFERENCE_IDS)))
+    assert pieces.to_list() == list(REFERENCE_IDS.values())
+
+
+def test_fast_learns_the_demo_from_both_modalities(table, tmp_path):
+    classifier = poikeras.PostClassifier(preset="fast").fit(table, out=tmp_path / "run")
+    assert classifier.metrics_["test"]["accuracy"] > 0.8
+    assert classifier.metrics_["tokens"]["unknown"] == 0
+    scores = classifier.model_({"text": TEXTS, "image": IMAGES}).numpy()
+    assert classifier.classes_[scores[0].argmax()] == "Food"
+    export = Export(tmp_path / "run" / "export" / "1")
+    np.testing.assert_allclose(export(TEXTS, IMAGES)["scores"], scores, atol=1e-4)
+    for row in range(len(TEXTS)):
+        alone = export([TEXTS[row]], [IMAGES[row]])["scores"]
+        np.testing.assert_allclose(alone[0], scores[row], atol=1e-4)
