@@ -16,7 +16,7 @@ from poikeras.data.layout import Layout
 from poikeras.data.posts import Posts, Table, read_posts
 from poikeras.data.tables import format_table
 from poikeras.deploy import bulk
-from poikeras.deploy.export import INPUTS, answer, export_model
+from poikeras.deploy.export import export_model, trace
 from poikeras.errors import PoikerasError
 from poikeras.files import StrPath, read_json, stamp, write_json
 from poikeras.models.post_model import PostModel
@@ -31,10 +31,7 @@ class _InMemory:
 
     def __init__(self, model: PostModel) -> None:
         self.classes = list(model.classes)
-        traced = tf.function(
-            lambda *inputs: answer(model, *inputs, embedding=True), autograph=False
-        )
-        self._answer = traced.get_concrete_function(*INPUTS)
+        self._answer = trace(model, embedding=True)
         self.outputs = set(self._answer.structured_outputs)
 
     def __call__(self, texts: list[bytes], images: list[bytes]) -> dict[str, np.ndarray]:

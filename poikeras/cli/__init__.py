@@ -1,5 +1,6 @@
 """The command line. Each verb imports what is slow only when it runs, so `--help` is quick."""
 
+import io
 import sys
 import warnings
 
@@ -31,6 +32,8 @@ for verb in (
 def main(arguments: list[str] | None = None) -> None:
     # Pillow warns of odd metadata and of large pictures, and the photo reader deals with both.
     warnings.filterwarnings("ignore", module="PIL")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Labels are in any script, whatever the locale.
     try:
         app(arguments, prog_name="poikeras")
     except (PoikerasError, OSError) as error:

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import keras
 import tensorflow as tf
 
 from poikeras.deploy.versions import add_version, write_info
@@ -11,9 +10,7 @@ from poikeras.models.post_model import PostModel, Tensors
 INPUTS = [tf.TensorSpec([None], tf.string, name) for name in ("text", "image")]
 
 
-def answer(
-    model: PostModel, text: tf.Tensor, image: tf.Tensor, *, embedding: bool = False
-) -> Tensors:
+def _answer(model: PostModel, text: tf.Tensor, image: tf.Tensor, *, embedding: bool) -> Tensors:
     """The `serving_default` signature. Every output has the batch first, as batching needs."""
     matched = tf.debugging.assert_equal(
         tf.size(text), tf.size(image), "`text` and `image` need one element for each post"
@@ -37,16 +34,25 @@ def answer(
     return reply
 
 
+def trace(model: PostModel, *, embedding: bool = False) -> tf.types.experimental.ConcreteFunction:
+    def serve(text: tf.Tensor, image: tf.Tensor) -> Tensors:
+        return _answer(model, text, image, embedding=embedding)
+
+    return tf.function(serve, INPUTS, autograph=False).get_concrete_function()
+
+
 def export_model(model: PostModel, base: Path) -> Path:
     """Adds the next numbered version under `base`, and returns its folder."""
+    # Only what the signature reads is saved. Keras's ExportArchive would store each weight twice.
+    signature, root = trace(model), tf.Module()
+    root.weights = list(signature.variables)
+    if model.tokenizer:
+        parts = tf.train.TrackableView(model.tokenizer.vocabulary).descendants()
+        resource = tf.saved_model.experimental.TrackableResource
+        root.tables = [part for part in parts if isinstance(part, resource)]
 
     def write(folder: Path) -> None:
-        archive = keras.export.ExportArchive()
-        archive.track(model)
-        archive.add_endpoint(
-            "serving_default", lambda text, image: answer(model, text, image), INPUTS
-        )
-        archive.write_out(str(folder), verbose=False)
+        tf.saved_model.save(root, str(folder), signature)
         write_info(folder, list(model.classes))
 
     return add_version(base, write)

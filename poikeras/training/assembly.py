@@ -130,7 +130,12 @@ def _token_limit(lengths: np.ndarray) -> int:
 def _token_shares(
     settings: Settings, limit: int, lengths: np.ndarray, unknown: int
 ) -> dict[str, float]:
-    total = max(int((lengths - 2).sum()), 1)
+    total = int((lengths - 2).sum())
+    if not total:
+        raise PoikerasError(
+            f"The fusion {settings.fusion!r} needs text, and no training post has any. "
+            "Name the right column with --text-column, or use --fusion image."
+        )
     shares = {"unknown": unknown / total, "truncated": np.maximum(lengths - limit, 0).sum() / total}
     if shares["unknown"] > UNREADABLE_ABOVE:
         raise PoikerasError(

@@ -46,6 +46,11 @@ def test_a_moved_export_runs_without_poikeras(run, expected, tmp_path):
     np.testing.assert_allclose(json.loads(result.stdout), expected, atol=1e-5)
 
 
+def test_an_export_holds_each_weight_once(run):
+    stored = sum(path.stat().st_size for path in (run / "export/1/variables").iterdir())
+    assert stored < 1.2 * 4 * poikeras.load(run).model_.count_params()
+
+
 def test_grpc_gives_the_models_scores(address, expected):
     assert address.startswith("127.0.0.1:")
     reply = Client(address, "poi")([text.encode() for text in TEXTS], IMAGES)

@@ -44,6 +44,12 @@ def test_an_encoder_that_cannot_read_the_posts_is_refused(make, frame):
         make().fit(frame.assign(text=[f"这家餐厅很好吃 {i}" for i in frame["id"]]))
 
 
+@pytest.mark.parametrize(("column", "advice"), [("text", "image"), ("image", "text")])
+def test_a_modality_that_no_post_has_is_refused(make, frame, column, advice):
+    with pytest.raises(PoikerasError, match=f"use --fusion {advice}"):
+        make().fit(frame.assign(**{column: ""}))
+
+
 def test_the_token_limit_follows_the_data_except_in_the_paper(make, frame):
     frame["text"] = "pizza " * 100 + frame["text"]
     fast, paper = (make(fusion="text", preset=p, epochs=1).fit(frame) for p in ("fast", "paper"))
