@@ -34,6 +34,7 @@ setup(
         "scikit-learn>=1.5",
         "scipy>=1.13",
         "tensorboard>=2.20",
+        "tokenizers<1",  # keras-hub's byte-pair tokenizers use the API from before 1.0.
         "typer>=0.16",
     ],
     extras_require={
