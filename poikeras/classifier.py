@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from poikeras import __version__, progress, run_folder
 from poikeras.analysis.report import render_report
+from poikeras.catalog import ENCODERS
 from poikeras.data.layout import Layout
 from poikeras.data.posts import Posts, Table, read_posts
 from poikeras.data.tables import format_table
@@ -211,9 +212,12 @@ def load(folder: StrPath, *, verbose: bool = True) -> PostClassifier:
         model = keras.saving.load_model(folder / "model.keras")
     except (OSError, ValueError, zipfile.BadZipFile) as error:
         raise PoikerasError(f"{folder / 'model.keras'} can't be loaded: {error}") from error
-    # The encoders are inside the model, and may have come from folders that are gone.
-    kept = {field.name for field in fields(Choices)} - {"text_encoder", "image_encoder"}
-    options = {name: value for name, value in config["settings"].items() if name in kept}
+    choices = {field.name for field in fields(Choices)}
+    options = {name: value for name, value in config["settings"].items() if name in choices}
+    for modality, table in ENCODERS.items():
+        name = options[f"{modality}_encoder"]
+        if name not in table and "://" not in name:
+            options[f"{modality}_encoder"] = None  # Its folder's path is not stored.
     classifier = PostClassifier(**options, columns=config["columns"], verbose=verbose)
     predictions = (folder / "predictions.csv").read_bytes()
     classifier._run = _Run(model, config, read_json(folder / "metrics.json"), predictions)

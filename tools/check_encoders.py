@@ -81,7 +81,7 @@ def check_image(name: str, python: str, folder: Path) -> float:
 
     encoder = load_image_encoder(name, grid=None, tuned=False)
     files = sorted((write_demo(folder / "demo", 2).parent / "images").iterdir())[:4]
-    pixels = np.stack([Image.open(file).resize((encoder.size,) * 2) for file in files])
+    pixels = np.stack([np.asarray(Image.open(file).resize((encoder.size,) * 2)) for file in files])
     np.save(folder / "pixels.npy", pixels)
     theirs = reference(python, {"source": ENCODERS["image"][name].source}, folder)
     regions, vector = (part.numpy() for part in encoder.encode(pixels))

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from poikeras.data.tables import column_key, read_table
 from poikeras.errors import PoikerasError, listing
 from poikeras.files import StrPath
 
-Table = StrPath | pd.DataFrame
+Table: TypeAlias = StrPath | pd.DataFrame
 
 SPLIT_NAMES = {name: name for name in SPLITS} | {
     "training": "train",

@@ -58,7 +58,7 @@ class Predictions(prediction_service_pb2_grpc.PredictionServiceServicer):
         posts = len(request.inputs["text"].string_val)
         for name, tensor in request.inputs.items():
             shape = [dimension.size for dimension in tensor.tensor_shape.dim]
-            if tensor.dtype != tf.string or shape != [posts] or len(tensor.string_val) > posts:
+            if tensor.dtype != tf.string or shape != [posts] or len(tensor.string_val) != posts:
                 return (
                     f"Both inputs must be string vectors of one length. {name} has shape {shape}."
                 )

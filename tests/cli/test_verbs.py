@@ -1,6 +1,9 @@
 import io
 import json
 import os
+import signal
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -52,6 +55,22 @@ def test_mistakes_get_one_message_and_leave_nothing(cli, table, tmp_path, argume
     assert (code, out, error.count("\n")) == (1, "", 1)
     assert message in error
     assert not (tmp_path / "run").exists()
+
+
+def test_a_killed_run_resumes_when_its_command_is_repeated(cli, encoders, table, tmp_path):
+    out = tmp_path / "run"
+    arguments = ["fit", "--data", table, "--epochs", 40, "--out", out, *encoders]
+    command = [sys.executable, "-m", "poikeras", *map(str, arguments)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert any(line.startswith("Epoch 2/") for line in process.stderr)
+        process.send_signal(signal.SIGSTOP)
+        assert "Another run is writing" in cli(*arguments)[2]
+        process.kill()
+    assert "is not finished" in cli("predict", out, "--text", "hi")[2]
+    code, _, messages = cli(*arguments)
+    assert code == 0
+    assert "Resuming after" in messages
+    assert "Epoch 1/" not in messages
 
 
 def test_a_failed_download_comes_before_the_records(table, tmp_path):

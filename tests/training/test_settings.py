@@ -50,6 +50,13 @@ def test_a_modality_that_no_post_has_is_refused(make, frame, column, advice):
         make().fit(frame.assign(**{column: ""}))
 
 
+def test_a_split_may_have_no_photos(make, frame):
+    frame["split"] = ["train"] * 120 + ["dev"] * 40
+    frame.loc[120:, "image"] = ""
+    dev = make().fit(frame).metrics_["dev"]
+    assert (dev["with_image"], dev["without_image"]["posts"]) == (None, 40)
+
+
 def test_the_token_limit_follows_the_data_except_in_the_paper(make, frame):
     frame["text"] = "pizza " * 100 + frame["text"]
     fast, paper = (make(fusion="text", preset=p, epochs=1).fit(frame) for p in ("fast", "paper"))
