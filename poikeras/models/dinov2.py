@@ -11,8 +11,7 @@ def resized(
 ) -> keras_hub.models.DINOV2Backbone:
     """A copy whose position embeddings are native to `size`, resampled as the reference does.
 
-    keras-hub's own resampling uses another cubic kernel, which moves the output by 7%, and it
-    does it again on every load, which would undo tuning.
+    keras-hub's own resampling uses another cubic kernel, which moves the output by 7%.
     """
     shape = (size, size, 3)
     config = backbone.get_config() | {"image_shape": shape, "position_embedding_shape": shape}
@@ -23,6 +22,16 @@ def resized(
     for target, source in zip(smaller.weights, backbone.weights, strict=True):
         target.assign(positions if target.name.endswith("position_embeddings") else source)
     return smaller
+
+
+def keep_tuned_positions(backbone: keras_hub.models.DINOV2Backbone) -> None:
+    """To be called before a resized backbone is saved.
+
+    keras-hub trains one copy of the position embeddings and loads another. It brings that one up
+    to date only if the sum of the values has fallen.
+    """
+    embeddings = backbone.embeddings
+    embeddings.position_embeddings.assign(embeddings.interpolated_position_embeddings)
 
 
 def _cubic(old: int, new: int, a: float = -0.75) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from poikeras.layers.base import masked_mean
+from poikeras.models import dinov2
 
 Features = tuple[tf.Tensor, tf.Tensor]  # [batch, steps, width] and [batch, width], in float32.
 
@@ -143,6 +144,11 @@ class ImageEncoder(Encoder):
             encoded = tf.cond(count > 0, lambda: self.encode(photos), lambda: average)
             features = tuple(tf.concat(pair, axis=0) for pair in zip(encoded, average, strict=True))
         return tf.gather(features[0], slots), tf.gather(features[1], slots)
+
+    def save_own_variables(self, store: Any) -> None:
+        if isinstance(self.backbone, keras_hub.models.DINOV2Backbone):
+            dinov2.keep_tuned_positions(self.backbone)  # Keras saves sublayers after this.
+        super().save_own_variables(store)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {

@@ -24,10 +24,12 @@ def test_sentence_piece_with_a_tuned_dinov2(make, frame, tmp_path):
     keras_hub.layers.DINOV2ImageConverter(scale=1 / 255).save_to_preset(image)
 
     options = {"preset": "paper", "epochs": 1, "learning_rate": 0.01}
-    trained = make(text_encoder=text, image_encoder=image, **options).fit(
-        frame, out=tmp_path / "run"
-    )
+    trained = make(text_encoder=text, image_encoder=image, **options).fit(frame)
     posts = {"text": TEXTS, "image": IMAGES}
+    # keras-hub by itself keeps tuned positions only if their sum has fallen.
+    positions = trained.model_.image_encoder.backbone.embeddings.interpolated_position_embeddings
+    positions.assign_add(np.random.default_rng(0).uniform(size=positions.shape))
+    trained.save(tmp_path / "run")
     expected = trained.model_(posts)
     assert trained.model_.image_encoder.regions == 16
     np.testing.assert_allclose(poikeras.load(tmp_path / "run").model_(posts), expected, atol=1e-5)
