@@ -16,5 +16,6 @@ def print_scores(reports: dict[str, dict[str, Any]]) -> None:
         for title, scores in by_subset(report):
             names = ("macro_f1", "macro_precision", "macro_recall", "accuracy")
             cells = [f"{100 * scores[name]:.1f}" for name in names]
-            table.add_row(f"{split}, {title}", f"{scores['posts']:,}", *cells)
+            name = title if split == "all" else f"{split}, {title}"
+            table.add_row(name, f"{scores['posts']:,}", *cells)
     Console(markup=False, highlight=False).print(table)

@@ -38,8 +38,9 @@ def evaluate(
     from poikeras.deploy.saved import Export
 
     export = Export(run_folder.export_of(run))
+    unsplit = "all" if present == {""} else "other"
     reports = {
-        name or "no split": evaluate_posts(export, posts.select(posts.rows["split"] == name))
+        name or unsplit: evaluate_posts(export, posts.select(posts.rows["split"] == name))
         for name in (*SPLITS, "")
         if name in present
     }

@@ -56,6 +56,7 @@ def _candidates(choices: Choices, trials: int) -> Iterator[tuple[float, float]]:
             max_trials=trials, seed=choices.seed + 1, hyperparameters=space
         )
         keras_tuner.Tuner(oracle, lambda _: None, directory=folder)  # Gives it its folder.
+        oracle.verbose = 0
         for worker in range(trials - 1):
             values = oracle.create_trial(f"worker{worker}").hyperparameters
             yield float(f"{values['rate']:.3g}"), round(values["dropout"], 2)

@@ -65,6 +65,7 @@ def test_compare_tabulates_and_resumes(cli, options, tmp_path, monkeypatch):
 def test_tune_searches_on_dev_only_and_resumes(cli, options, tmp_path, monkeypatch):
     code, printed, _ = cli("tune", "--trials", 3, *options)
     assert code == 0
+    assert "Running Trial" not in printed
     trials = pd.read_csv(tmp_path / "trials.csv")
     assert trials["learning_rate"].nunique() == 3
     assert trials["dev_macro_f1"].is_monotonic_decreasing
