@@ -8,8 +8,8 @@ setup(
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     python_requires=">=3.11",
-    packages=find_packages(include=["poikeras", "poikeras.*"]),
-    package_data={"poikeras": ["py.typed", "analysis/*.html"]},
+    packages=find_packages(include=["poikeras", "poikeras.*", "pan2018"]),
+    package_data={"poikeras": ["py.typed", "analysis/*.html"], "pan2018": ["py.typed", "*.html"]},
     entry_points={"console_scripts": ["poikeras = poikeras.cli:main"]},
     install_requires=[
         "tensorflow>=2.22,<2.23",
@@ -20,6 +20,7 @@ setup(
         "keras-tuner>=1.4.8",
         "emoji>=2.14",
         "filelock>=3.16",
+        "gensim>=4.4",
         "grpcio>=1.60",
         "huggingface-hub>=1.0",
         "jinja2>=3.1",
@@ -33,6 +34,8 @@ setup(
         "safetensors>=0.4",
         "scikit-learn>=1.5",
         "scipy>=1.13",
+        "stopwordsiso>=0.7",
+        "tenacity>=9",
         "tensorboard>=2.20",
         "tokenizers<1",  # keras-hub's byte-pair tokenizers use the API from before 1.0.
         "typer>=0.16",

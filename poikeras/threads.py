@@ -1,9 +1,12 @@
 """An ordered, bounded parallel map."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
+
+CORES = min(os.cpu_count() or 1, 8)  # As many as reading files can keep busy.
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -37,7 +37,7 @@ def test_fast_learns_the_demo_from_both_modalities(table, tmp_path):
     scores = classifier.model_({"text": TEXTS, "image": IMAGES}).numpy()
     assert classifier.classes_[scores[0].argmax()] == "Food"
     export = Export(tmp_path / "run" / "export" / "1")
-    np.testing.assert_allclose(export(TEXTS, IMAGES)["scores"], scores, atol=1e-4)
+    np.testing.assert_allclose(export(text=TEXTS, image=IMAGES)["scores"], scores, atol=1e-4)
     for row in range(len(TEXTS)):
-        alone = export([TEXTS[row]], [IMAGES[row]])["scores"]
+        alone = export(text=[TEXTS[row]], image=[IMAGES[row]])["scores"]
         np.testing.assert_allclose(alone[0], scores[row], atol=1e-4)

@@ -30,12 +30,16 @@ for verb in (
 
 
 def main(arguments: list[str] | None = None) -> None:
+    run_app(app, arguments, "poikeras")
+
+
+def run_app(app: typer.Typer, arguments: list[str] | None, name: str) -> None:
     # Pillow warns of odd metadata and of large pictures, and the photo reader deals with both.
     warnings.filterwarnings("ignore", module="PIL")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Labels are in any script, whatever the locale.
     try:
-        app(arguments, prog_name="poikeras")
+        app(arguments, prog_name=name)
     except (PoikerasError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)

@@ -1,22 +1,37 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from poikeras.catalog import FUSIONS
-from poikeras.cli.options import TrainingData, split_options, training_options, with_options
+from poikeras.cli.options import (
+    AuthorOptions,
+    TaskName,
+    TrainingData,
+    author_options,
+    split_options,
+    task_module,
+    training_options,
+    with_options,
+)
 from poikeras.data.layout import Layout
+from poikeras.errors import PoikerasError
 from poikeras.quiet import start_tensorflow
 from poikeras.training.presets import Choices
 
 
-@with_options(choices=training_options, layout=split_options)
+@with_options(choices=training_options, layout=split_options, authors=author_options)
 def compare(
     choices: Choices,
     layout: Layout,
+    authors: AuthorOptions,
     out: Annotated[Path, Option(help="The folder for the results.")],
+    task: TaskName = "poi",
     data: TrainingData = None,
-    fusions: Annotated[str, Option(help="Fusions, with commas between them, or all.")] = "all",
+    fusions: Annotated[
+        str, Option(help="With commas between them. Without it: all, or for pan the paper's.")
+    ] = "",
     text_encoders: Annotated[
         str, Option("--text-encoders", "--text-encoder", help="Likewise, if not the preset's.")
     ] = "",
@@ -29,12 +44,21 @@ def compare(
     ] = None,
 ) -> None:
     """Train fusions by encoders by seeds, and tabulate them. Repeat the command to resume."""
+    names = list(FUSIONS) if fusions == "all" else _items(fusions)
+    if other := task_module(task, layout, authors):
+        if baseline or len(_items(text_encoders)) > 1:
+            raise PoikerasError(f"The task {task} takes one text encoder, and no --baseline.")
+        choices = replace(choices, text_encoder=text_encoders.strip() or None)
+        names = [name for name in names if fusions != "all" or FUSIONS[name].layer]
+        encoders = _items(image_encoders)
+        other.compare(choices, authors, data, out, fusions=names, encoders=encoders, seeds=seeds)
+        return
     start_tensorflow()
     from poikeras.experiments import compare as comparison
     from poikeras.experiments.results import markdown, write_results
     from poikeras.training.source import open_source
 
-    names = list(FUSIONS) if fusions == "all" else _items(fusions)
+    names = names if fusions else list(FUSIONS)
     systems = comparison.list_systems(choices, names, _items(text_encoders), _items(image_encoders))
     baseline = comparison.choose_baseline(systems, baseline)
     with open_source(data, layout) as source:

@@ -5,26 +5,40 @@ from typing import Annotated
 
 from typer import Option
 
+from poikeras.cli.backends import open_run
 from poikeras.cli.display import print_scores
-from poikeras.cli.options import Run, table_options, with_options
+from poikeras.cli.options import (
+    AuthorOptions,
+    Languages,
+    Run,
+    table_options,
+    task_module,
+    with_options,
+)
 from poikeras.data.layout import SPLITS, Layout
 from poikeras.errors import PoikerasError, require_choice
-from poikeras.quiet import start_tensorflow
 
 
 @with_options(layout=table_options)
 def evaluate(
     layout: Layout,
     run: Run,
-    data: Annotated[Path, Option(help="A CSV or TSV table of labelled posts.")],
+    data: Annotated[Path, Option(help="A table of labelled posts, or a PAN corpus.")],
     split: Annotated[str | None, Option(help="Score only this split.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print every score, as JSON.")] = False,
+    language: Languages = None,
 ) -> None:
     """Score a run on labelled posts. A table's splits are scored apart, never mixed."""
     from poikeras import run_folder
     from poikeras.data.posts import read_posts
 
-    layout = replace(layout, trained_on=run_folder.read_config(run)["columns"])
+    config = run_folder.read_config(run)
+    if other := task_module(config["task"], layout, AuthorOptions(languages=language or ())):
+        if split:
+            raise PoikerasError("--split is for tables. Give one corpus as --data.")
+        other.evaluate(lambda: open_run(run), data, language or (), as_json)
+        return
+    layout = replace(layout, trained_on=config["columns"])
     posts = read_posts(data, layout, labelled=True)
     present = set(posts.rows["split"][posts.rows["label"] != ""])
     if split:
@@ -33,11 +47,9 @@ def evaluate(
     if not present:
         raise PoikerasError(f"{data} has no labelled {split + ' ' if split else ''}posts.")
 
-    start_tensorflow()
+    export = open_run(run)
     from poikeras.deploy.bulk import evaluate_posts
-    from poikeras.deploy.saved import Export
 
-    export = Export(run_folder.export_of(run))
     unsplit = "all" if present == {""} else "other"
     reports = {
         name or unsplit: evaluate_posts(export, posts.select(posts.rows["split"] == name))

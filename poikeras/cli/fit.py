@@ -1,4 +1,4 @@
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -6,15 +6,29 @@ from typer import Option
 
 import poikeras
 from poikeras.cli.display import print_scores
-from poikeras.cli.options import TrainingData, split_options, system_options, with_options
+from poikeras.cli.options import (
+    AuthorOptions,
+    Fusion,
+    TaskName,
+    TrainingData,
+    author_options,
+    encoder_options,
+    split_options,
+    task_module,
+    with_options,
+)
+from poikeras.cli.tasks import TASKS
 from poikeras.data.layout import Layout
 from poikeras.training.presets import Choices
 
 
-@with_options(choices=system_options, layout=split_options)
+@with_options(choices=encoder_options, layout=split_options, authors=author_options)
 def fit(
     choices: Choices,
     layout: Layout,
+    authors: AuthorOptions,
+    task: TaskName = "poi",
+    fusion: Fusion = None,
     data: TrainingData = None,
     out: Annotated[
         Path | None, Option(help="The run folder. Without it: a new one in runs/.")
@@ -24,16 +38,21 @@ def fit(
     """Train a classifier, and write its run folder. Repeat the command to resume a killed run."""
     from poikeras import run_folder
 
-    out = out or run_folder.next_free(Path("runs") / f"poi-{choices.fusion}")
+    other = task_module(task, layout, authors)
+    choices = replace(choices, fusion=fusion or TASKS[task].fusion)
+    out = out or run_folder.next_free(Path("runs") / f"{task}-{choices.fusion}")
     run_folder.check_destination(out, overwrite=overwrite)
-    classifier = poikeras.PostClassifier(
-        **asdict(choices),
-        columns=layout.columns,
-        encoding=layout.encoding,
-        split_seed=layout.split_seed,
-    )
-    metrics = classifier.fit(data, out=out, overwrite=overwrite).metrics_
-    print_scores({split: metrics[split] for split in ("dev", "test") if split in metrics})
+    if other:
+        other.fit(choices, authors, data, out, overwrite)
+    else:
+        classifier = poikeras.PostClassifier(
+            **asdict(choices),
+            columns=layout.columns,
+            encoding=layout.encoding,
+            split_seed=layout.split_seed,
+        )
+        metrics = classifier.fit(data, out=out, overwrite=overwrite).metrics_
+        print_scores({split: metrics[split] for split in ("dev", "test") if split in metrics})
     if data is None:
-        print("These scores are from generated demo data. Bring your own with --data posts.csv.")
+        print("These scores are from generated demo data. Bring your own with --data.")
     print(f"The run is in {out}. Its report is {out / 'report.html'}.")

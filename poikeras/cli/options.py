@@ -2,26 +2,35 @@
 
 import functools
 import inspect
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from types import ModuleType
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from poikeras.catalog import ENCODERS, FUSIONS
+from poikeras.cli.tasks import other_task
 from poikeras.data.layout import ROLES, Layout
-from poikeras.errors import require_choice
+from poikeras.errors import PoikerasError
 from poikeras.training.presets import PRESETS, Choices
 
-TASKS = ("poi",)
 OTHER_ENCODERS = "a keras-hub preset, hf://OWNER/MODEL, or a folder."
 
 Run = Annotated[Path, Argument(help="A run folder.", show_default=False)]
+TaskName = Annotated[str, Option(help="poi: a label for each post. pan: a label for each author.")]
 TrainingData = Annotated[
-    Path | None, Option(help="A CSV or TSV table, or a records folder. Without it: demo data.")
+    Path | None, Option(help="A table, a PAN corpus, or a records folder. Without it: demo data.")
 ]
-Fusion = Annotated[str, Option(help=f"One of {', '.join(FUSIONS)}.")]
+Fusion = Annotated[
+    str | None,
+    Option(help=f"One of {', '.join(FUSIONS)}. Without it: gated_xatt, or for pan concat."),
+]
+Languages = Annotated[
+    list[str] | None,
+    Option(help="Only this language. May be repeated.", rich_help_panel="Authors (pan)"),
+]
 TextEncoder = Annotated[
     str | None, Option(help=f"{', '.join(ENCODERS['text'])}, {OTHER_ENCODERS}", metavar="NAME")
 ]
@@ -88,7 +97,6 @@ def split_options(
 
 
 def training_options(
-    task: Annotated[str, Option(help="poi: one label for each post, of any label set.")] = "poi",
     preset: Annotated[str, Option(help=f"One of {', '.join(PRESETS)}.")] = "default",
     seed: Annotated[int, _training("Seeds the weights, dropout and shuffling.")] = 0,
     time_limit: Annotated[
@@ -103,7 +111,6 @@ def training_options(
     learning_rate: Annotated[float | None, _training("Adam's rate, if not the preset's.")] = None,
     dropout: Annotated[float | None, _training("Dropout before the classifier.")] = None,
 ) -> Choices:
-    require_choice("task", task, TASKS)
     return Choices(
         preset=preset,
         seed=seed,
@@ -117,10 +124,52 @@ def training_options(
 
 
 @with_options(choices=training_options)
-def system_options(
-    choices: Choices,
-    fusion: Fusion = "gated_xatt",
-    text_encoder: TextEncoder = None,
-    image_encoder: ImageEncoder = None,
+def encoder_options(
+    choices: Choices, text_encoder: TextEncoder = None, image_encoder: ImageEncoder = None
 ) -> Choices:
-    return replace(choices, fusion=fusion, text_encoder=text_encoder, image_encoder=image_encoder)
+    return replace(choices, text_encoder=text_encoder, image_encoder=image_encoder)
+
+
+@dataclass(frozen=True)
+class AuthorOptions:
+    test_data: Path | None = None
+    groups: Path | None = None
+    languages: Sequence[str] = ()
+    text_system: str | None = None
+    word_vectors: Sequence[str] = ()
+
+    def corpus(self) -> dict[str, Any]:
+        return {"test_data": self.test_data, "groups": self.groups, "languages": self.languages}
+
+
+def _authors(text: str, metavar: str) -> Any:
+    return Option(help=text, rich_help_panel="Authors (pan)", metavar=metavar)
+
+
+def author_options(
+    test_data: Annotated[Path | None, _authors("A labelled corpus to test on.", "FOLDER")] = None,
+    groups: Annotated[
+        Path | None, _authors("Lines of ID:::ACCOUNT. An account stays in one split.", "FILE")
+    ] = None,
+    language: Languages = None,
+    text_system: Annotated[
+        str | None, _authors("Such as word_uni, char or all_bow, if not the preset's.", "NAME")
+    ] = None,
+    word_vectors: Annotated[
+        list[str] | None, _authors("fastText's .vec or .bin. May be repeated.", "LANGUAGE=FILE")
+    ] = None,
+) -> AuthorOptions:
+    return AuthorOptions(test_data, groups, language or (), text_system, word_vectors or ())
+
+
+def task_module(task: str, layout: Layout, authors: AuthorOptions) -> ModuleType | None:
+    """As `other_task`, and refuses options that the task would ignore."""
+    module = other_task(task)
+    if module and layout != Layout():
+        raise PoikerasError(
+            f"The options for tables don't apply to the task {task}. For its split, see --groups "
+            "and --seed."
+        )
+    if not module and authors != AuthorOptions():
+        raise PoikerasError(f"The options for authors don't apply to the task {task}.")
+    return module

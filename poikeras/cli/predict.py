@@ -1,34 +1,33 @@
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from poikeras.cli.options import table_options, with_options
+from poikeras.cli.backends import connect, open_run, server_options
+from poikeras.cli.options import AuthorOptions, Languages, table_options, task_module, with_options
+from poikeras.cli.tasks import TASKS
 from poikeras.data.layout import Layout
 from poikeras.errors import PoikerasError
-from poikeras.quiet import start_tensorflow
 
 HEADER = b"id,predicted,p_"
 
 
-@with_options(layout=table_options)
+@with_options(layout=table_options, server=server_options)
 def predict(
     layout: Layout,
+    server: dict[str, Any],
     run: Annotated[Path | None, Argument(help="A run folder.", show_default=False)] = None,
-    data: Annotated[Path | None, Option(help="A CSV or TSV table of posts.")] = None,
+    data: Annotated[Path | None, Option(help="A table of posts, or a PAN corpus.")] = None,
     text: Annotated[str | None, Option(help="One post's text, in place of --data.")] = None,
     image: Annotated[Path | None, Option(help="That post's photo.")] = None,
     out: Annotated[
         Path | None, Option(help="The CSV file to write. Without it: the screen.")
     ] = None,
-    server: Annotated[
-        str | None, Option(help="HOST:PORT of a gRPC server, in place of RUN.")
-    ] = None,
-    model: Annotated[str, Option(help="The model's name on that server.")] = "poi",
+    language: Languages = None,
 ) -> None:
     """Classify one post, or a table of them."""
-    if (run is None) == (server is None):
+    if (run is None) == (server["address"] is None):
         raise PoikerasError("Give either a run folder or --server HOST:PORT.")
     if (data is None) == (text is None and image is None):
         raise PoikerasError("Give either --data TABLE, or --text and --image for one post.")
@@ -39,23 +38,21 @@ def predict(
 
     if out:
         _check_destination(out, data)
-    if run:
-        layout = replace(layout, trained_on=run_folder.read_config(run)["columns"])
-    if data:
-        posts = read_posts(data, layout, labelled=False)
+    try:
+        photo = read_photo(str(image)) if image else b""
+    except PoikerasError as error:
+        raise PoikerasError(f"{image}: {error}.") from error
+    backend = open_run(run) if run else connect(server)
+    task = next(name for name, task in TASKS.items() if task.input in backend.inputs)
+    if other := task_module(task, layout, AuthorOptions(languages=language or ())):
+        table = other.predict(backend, data, text or "", photo, language or ())
     else:
-        try:
-            posts = one_post(text or "", read_photo(str(image)) if image else b"")
-        except PoikerasError as error:
-            raise PoikerasError(f"{image}: {error}.") from error
+        from poikeras.deploy.bulk import predict_posts
 
-    start_tensorflow()
-    from poikeras.deploy.bulk import predict_posts
-    from poikeras.deploy.client import Client
-    from poikeras.deploy.saved import Export
-
-    backend = Export(run_folder.export_of(run)) if run else Client(str(server), model)
-    table = predict_posts(backend, posts)
+        if run:
+            layout = replace(layout, trained_on=run_folder.read_config(run)["columns"])
+        posts = read_posts(data, layout, labelled=False) if data else one_post(text or "", photo)
+        table = predict_posts(backend, posts)
     if out:
         write_table(table, out)
         print(f"Wrote {len(table):,} prediction(s) to {out}.")

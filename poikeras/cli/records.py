@@ -3,28 +3,44 @@ from typing import Annotated
 
 from typer import Option
 
-from poikeras.cli.options import split_options, with_options
+from poikeras.cli.options import (
+    AuthorOptions,
+    TaskName,
+    author_options,
+    split_options,
+    task_module,
+    with_options,
+)
 from poikeras.data.layout import Layout
 from poikeras.files import require_vacant
 from poikeras.quiet import start_tensorflow
 
 
-@with_options(layout=split_options)
+@with_options(layout=split_options, authors=author_options)
 def records(
     layout: Layout,
-    data: Annotated[Path, Option(help="A CSV or TSV table of labelled posts.")],
+    authors: AuthorOptions,
+    data: Annotated[Path, Option(help="A table of labelled posts, or a PAN corpus.")],
     out: Annotated[Path, Option(help="A new folder for the records.")],
+    task: TaskName = "poi",
 ) -> None:
-    """Write a table as sharded TFRecords, which fit takes as --data."""
+    """Write training data as sharded TFRecords, which fit takes as --data."""
+    require_vacant(out)
+    if other := task_module(task, layout, authors):
+        other.records(authors, data, out)
+    else:
+        _write_posts(data, layout, out)
+    print(f"The records are in {out}.")
+
+
+def _write_posts(data: Path, layout: Layout, out: Path) -> None:
     from poikeras.data.photos import PhotoReader
     from poikeras.data.posts import read_posts
     from poikeras.data.splits import split_posts
 
-    require_vacant(out)
     posts = split_posts(read_posts(data, layout, labelled=True), layout.split_seed)
     photos = PhotoReader(posts.posts)
     start_tensorflow()
     from poikeras.records.writer import write_records
 
     print(write_records(posts, photos, out).summary())
-    print(f"The records are in {out}.")

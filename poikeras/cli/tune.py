@@ -1,23 +1,38 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from poikeras.cli.options import TrainingData, split_options, system_options, with_options
+from poikeras.cli.options import (
+    Fusion,
+    TaskName,
+    TrainingData,
+    encoder_options,
+    split_options,
+    with_options,
+)
+from poikeras.cli.tasks import TASKS, other_task
 from poikeras.data.layout import Layout
+from poikeras.errors import PoikerasError
 from poikeras.quiet import start_tensorflow
 from poikeras.training.presets import Choices
 
 
-@with_options(choices=system_options, layout=split_options)
+@with_options(choices=encoder_options, layout=split_options)
 def tune(
     choices: Choices,
     layout: Layout,
     out: Annotated[Path, Option(help="The folder for the results.")],
+    task: TaskName = "poi",
+    fusion: Fusion = None,
     data: TrainingData = None,
     trials: Annotated[int, Option(min=1, help="How many settings to try.")] = 10,
 ) -> None:
     """Search for a learning rate and a dropout, on dev only. Repeat the command to resume."""
+    if other_task(task):
+        raise PoikerasError(f"`tune` is for posts. `fit --task {task}` makes its own choices.")
+    choices = replace(choices, fusion=fusion or TASKS[task].fusion)
     start_tensorflow()
     from poikeras.data.tables import write_table
     from poikeras.experiments import tune as search

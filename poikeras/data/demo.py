@@ -89,13 +89,13 @@ def write_demo(folder: Path, posts_per_type: int = 60) -> Path:
         topics = VAGUE_TOPICS if image and rng.random() < 0.4 else place.topics.split(", ")
         text = rng.choice(SENTENCES).format(rng.choice(topics)) + rng.choice(ENDINGS)
         if image:
-            _draw(place, rng).save(folder / image)
+            draw(place, rng).save(folder / image)
         rows.append({"id": number, "text": text, "image": image, "label": label})
     write_table(pd.DataFrame(rows), folder / "posts.csv")
     return folder / "posts.csv"
 
 
-def _draw(place: PlaceType, rng: random.Random) -> Image.Image:
+def draw(place: PlaceType, rng: random.Random) -> Image.Image:
     picture = Image.new("RGB", (SIDE, SIDE), place.sky)
     pen = ImageDraw.Draw(picture)
     horizon = rng.randint(70, 105)

@@ -1,4 +1,7 @@
-"""Limits on a photo, which hold for files and for bytes sent to an export."""
+"""Limits on input, which hold for files and for bytes sent to an export."""
 
-MAX_BYTES = 64_000_000
+MAX_BYTES = 64_000_000  # Of a photo.
 MAX_PIXELS = 80_000_000
+MAX_AUTHOR_TWEETS = 10_000
+MAX_AUTHOR_PHOTOS = 100
+MAX_AUTHOR_BYTES = 120_000_000

@@ -12,9 +12,10 @@ from poikeras import progress
 from poikeras.data.limits import MAX_BYTES, MAX_PIXELS
 from poikeras.data.posts import Posts
 from poikeras.errors import PoikerasError
-from poikeras.threads import map_ahead
+from poikeras.threads import CORES, map_ahead
 
 FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF")
+SUFFIXES = {".jpg", ".tif", ".heic", ".heif", *(f".{name.lower()}" for name in FORMATS)}
 TRANSCODED_SIDE = 1024
 TOLERATED_FAILURES = 0.05
 NAMED_FAILURES = 10
@@ -84,6 +85,13 @@ def _transcode(image: Image.Image) -> bytes:
     return out.getvalue()
 
 
+def name_problems(problems: list[str]) -> None:
+    for problem in problems[:NAMED_FAILURES]:
+        progress.say(f"Left out a photo. {problem}")
+    if len(problems) > NAMED_FAILURES:
+        progress.say(f"Left out {len(problems) - NAMED_FAILURES:,} more photos.")
+
+
 class PhotoReader:
     """Reads the photos of `posts`. One that fails is named, and counts as no photo.
 
@@ -109,15 +117,12 @@ class PhotoReader:
 
     def read(self, positions: list[int]) -> Iterator[bytes]:
         """Yields each post's photo, or empty bytes, reading a few ahead on other threads."""
-        for photo in map_ahead(self._read_one, positions, workers=min(os.cpu_count() or 1, 8)):
+        for photo in map_ahead(self._read_one, positions, workers=CORES):
             self._check()
             yield photo
 
     def report(self) -> None:
-        for position in sorted(self.problems)[:NAMED_FAILURES]:
-            progress.say(f"Left out a photo. {self._describe(position)}")
-        if len(self.problems) > NAMED_FAILURES:
-            progress.say(f"Left out {len(self.problems) - NAMED_FAILURES:,} more photos.")
+        name_problems([self._describe(position) for position in sorted(self.problems)])
 
     def _read_one(self, position: int) -> bytes:
         if self.sources[position] and position not in self.problems:

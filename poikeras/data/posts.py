@@ -69,7 +69,7 @@ def read_posts(table: Table, layout: Layout, *, labelled: bool) -> Posts:
     rows["image"] = rows["image"].map(lambda cell: _locate(cell, folder)).astype(object)
     posts = Posts(rows, source)
     if labelled:
-        rows["label"] = _one_spelling(rows["label"].tolist())
+        rows["label"] = one_spelling(rows["label"].tolist())
         rows["split"] = _split_names(posts)
     return posts
 
@@ -134,7 +134,7 @@ def label_key(label: str) -> str:
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(words))
 
 
-def _one_spelling(labels: Sequence[str]) -> list[str]:
+def one_spelling(labels: Sequence[str]) -> list[str]:
     counts = Counter(labels)
     chosen: dict[str, str] = {}
     for label in sorted(counts, key=lambda label: (-counts[label], len(label), label)):

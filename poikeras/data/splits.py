@@ -57,17 +57,27 @@ def split_posts(posts: Posts, seed: int) -> SplitPosts:
 
 
 def _divide(posts: Posts, splits: tuple[str, ...], seed: int) -> np.ndarray:
+    held_out = [HELD_OUT_SHARE] * (len(splits) - 1)
+    shares = dict(zip(splits, [1 - sum(held_out), *held_out], strict=True))
+    try:
+        return deal(posts.rows["label"].to_numpy(), linked_groups(posts.rows), shares, seed)
+    except PoikerasError as error:
+        raise PoikerasError(
+            f"{posts.source}: {error} Posts of one place, or with the same text, stay together. "
+            "Add posts, merge it with another class, or give a split column."
+        ) from None
+
+
+def deal(names: np.ndarray, groups: np.ndarray, shares: dict[str, float], seed: int) -> np.ndarray:
     """Deals whole groups out, rarest class first, each to the split most short of that class.
 
     scikit-learn's StratifiedGroupKFold can leave a class out of a split, and takes minutes on
     the 100,000 groups of a large table.
     """
-    labels, classes = pd.factorize(posts.rows["label"], sort=True)
-    groups = linked_groups(posts.rows)
+    labels, classes = pd.factorize(names, sort=True)
     members = sparse.coo_array((np.ones(len(labels)), (groups, labels))).tocsc()
     by_group = members.tocsr()
-    held_out = [HELD_OUT_SHARE] * (len(splits) - 1)
-    wanted = np.outer([1 - sum(held_out), *held_out], members.sum(axis=0))
+    wanted = np.outer(list(shares.values()), members.sum(axis=0))
     held = np.zeros_like(wanted)  # [split, class]
     side = np.full(members.shape[0], -1)
     rng = np.random.default_rng(seed)
@@ -87,12 +97,10 @@ def _divide(posts: Posts, splits: tuple[str, ...], seed: int) -> np.ndarray:
             held[side[group], by_group.indices[cells]] += by_group.data[cells]
         if not held[:, label].all():
             raise PoikerasError(
-                f"{posts.source}: the class {classes[label]!r} is too small to split into "
-                f"{', '.join(splits)}. It has {int(sizes.sum())} post(s) in {len(sizes)} group(s), "
-                "and posts of one place, or with the same text, stay together. "
-                "Add posts, merge it with another class, or give a split column."
+                f"the class {classes[label]!r} is too small to split into {', '.join(shares)}. "
+                f"It has {int(sizes.sum())} example(s) in {len(sizes)} group(s)."
             )
-    return np.array(splits, dtype=object)[side[groups]]
+    return np.array(list(shares), dtype=object)[side[groups]]
 
 
 def linked_groups(rows: pd.DataFrame) -> np.ndarray:

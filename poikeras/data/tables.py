@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -31,21 +32,31 @@ def read_table(path: Path, *, key_columns: list[str], encoding: str) -> pd.DataF
         raise PoikerasError(f"There is no table at {path}.")
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl"):
         raise PoikerasError(f"{path}: save the table as CSV or TSV, in UTF-8.")
+    with reading(path, encoding) as file:
+        separator, header_row = _find_header(file, path, key_columns)
+        file.seek(0)
+        rows = _rows(file, path, separator, header_row)
+        header = next(rows)[1]
+        body = dict(rows)
+    return pd.DataFrame(list(body.values()), index=list(body), columns=header, dtype=object)
+
+
+@contextmanager
+def reading(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
+    """Opens a text file. Without `encoding` it is UTF-8, and the error names no flag."""
     try:
-        with path.open(encoding=encoding, newline="") as file:
-            separator, header_row = _find_header(file, path, key_columns)
-            file.seek(0)
-            rows = _rows(file, path, separator, header_row)
-            header = next(rows)[1]
-            body = dict(rows)
-    except UnicodeError as error:
-        raise PoikerasError(
-            f"{path} is not {encoding.removesuffix('-sig')} text. Save it as UTF-8, or name its "
-            "encoding with --encoding (such as cp1252 or utf-16)."
-        ) from error
+        file = path.open(encoding=encoding or "utf-8-sig", newline="")
     except LookupError as error:
         raise PoikerasError(f"Unknown encoding {encoding!r}.") from error
-    return pd.DataFrame(list(body.values()), index=list(body), columns=header, dtype=object)
+    try:
+        with file:
+            yield file
+    except UnicodeError as error:
+        flag = ", or name its encoding with --encoding (such as cp1252 or utf-16)"
+        raise PoikerasError(
+            f"{path} is not {file.encoding.removesuffix('-sig')} text. "
+            f"Save it as UTF-8{flag if encoding else ''}."
+        ) from error
 
 
 def _find_header(file: TextIO, path: Path, key_columns: list[str]) -> tuple[str, int]:

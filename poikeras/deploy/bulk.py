@@ -1,8 +1,8 @@
 """Scoring any number of posts, through a model in memory, an export or a server."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,27 +10,9 @@ import pandas as pd
 from poikeras import progress
 from poikeras.data.photos import PhotoReader
 from poikeras.data.posts import Posts, label_key
+from poikeras.deploy.backend import Backend, replies
 from poikeras.errors import PoikerasError, listing
 from poikeras.metrics import score_report
-from poikeras.threads import map_ahead
-
-BATCH_POSTS = 32
-BATCH_BYTES = 32_000_000
-BATCHES_IN_FLIGHT = 2
-
-Batch = tuple[list[bytes], list[bytes]]
-
-
-class Backend(Protocol):
-    """Answers with the outputs of the export's signature."""
-
-    @property
-    def classes(self) -> list[str]: ...
-
-    @property
-    def outputs(self) -> Collection[str]: ...
-
-    def __call__(self, texts: list[bytes], images: list[bytes]) -> dict[str, np.ndarray]: ...
 
 
 @dataclass(frozen=True)
@@ -49,20 +31,11 @@ def ask(backend: Backend, posts: Posts, output: str = "scores") -> Answers:
     # Texts of one length go together, and so do posts with a photo.
     order = np.lexsort(np.array([list(map(len, texts)), list(map(bool, photos.sources))]))
 
-    def batches() -> Iterator[Batch]:
-        batch: Batch = ([], [])
-        for position, image in zip(order, photos.read(order.tolist()), strict=True):
-            batch[0].append(texts[position])
-            batch[1].append(image)
-            if len(batch[0]) == BATCH_POSTS or sum(map(len, batch[1])) > BATCH_BYTES:
-                yield batch
-                batch = ([], [])
-        if batch[0]:
-            yield batch
-
+    images = photos.read(order.tolist())
+    rows = ({"text": texts[at], "image": image} for at, image in zip(order, images, strict=True))
     parts, done = [], 0
     with progress.bar("Scoring", len(posts)) as advance:
-        for reply in map_ahead(lambda b: backend(*b), batches(), workers=BATCHES_IN_FLIGHT):
+        for reply in replies(backend, rows):
             for row in np.flatnonzero(reply.get("image_status") == b"unreadable"):
                 photos.problems[int(order[done + row])] = "the model can't decode it"
             parts.append(reply[output])
@@ -94,15 +67,22 @@ def evaluate_posts(backend: Backend, posts: Posts) -> dict[str, Any]:
         raise PoikerasError(f"{posts.source} has no labelled posts to evaluate.")
     if len(labelled) < len(posts):
         progress.say(f"Skipped {len(posts) - len(labelled):,} row(s) with a blank label.")
-    index = {label_key(name): number for number, name in enumerate(backend.classes)}
-    truth = np.array([index.get(label_key(label), -1) for label in labelled.rows["label"]])
-    if (truth < 0).any():
-        raise PoikerasError(
-            f"{labelled.where(int(truth.argmin()))}: the model was not trained on the label(s) "
-            f"{listing(labelled.rows['label'][truth < 0].unique())}. "
-            f"It knows {listing(backend.classes)}."
-        )
+    truth = class_numbers(labelled.rows["label"].tolist(), backend.classes, labelled.where)
     answers = ask(backend, labelled)
     has_image = np.array([bool(image) for image in labelled.rows["image"]])
     has_image[list(answers.image_problems)] = False
     return score_report(truth, answers.values, has_image, backend.classes)
+
+
+def class_numbers(
+    labels: Sequence[str], classes: Sequence[str], where: Callable[[int], str]
+) -> np.ndarray:
+    index = {label_key(name): number for number, name in enumerate(classes)}
+    numbers = np.array([index.get(label_key(label), -1) for label in labels])
+    if (numbers < 0).any():
+        unknown = dict.fromkeys(np.array(labels, dtype=object)[numbers < 0])
+        raise PoikerasError(
+            f"{where(int(numbers.argmin()))}: the model was not trained on the label(s) "
+            f"{listing(unknown)}. It knows {listing(classes)}."
+        )
+    return numbers

@@ -1,42 +1,139 @@
 """Calling a served export over gRPC."""
 
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Self
+
 import grpc
-import numpy as np
+import tenacity
 import tensorflow as tf
-from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
+from grpc import StatusCode
+from tensorflow_serving.apis import get_model_metadata_pb2, predict_pb2, prediction_service_pb2_grpc
 
-from poikeras.errors import PoikerasError
+from poikeras.deploy.backend import Reply
+from poikeras.deploy.versions import SIGNATURE
+from poikeras.errors import PoikerasError, listing
+from poikeras.files import StrPath
 
-DEADLINE_SECONDS = 120
+FIRST_WAIT_SECONDS = 0.25
+LONGEST_WAIT_SECONDS = 8
+CHANNEL_OPTIONS = [
+    ("grpc.max_receive_message_length", -1),
+    # gRPC would wait up to two minutes before it tried a restarted server again.
+    ("grpc.initial_reconnect_backoff_ms", 250),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+]
 
 
 class Client:
-    """Stays on the version that first answers it, so that one job never mixes two models."""
+    """A model on TF Serving, or on the embedded server.
 
-    def __init__(self, address: str, model: str) -> None:
-        self.address, self.model = address, model
-        self._channel = grpc.insecure_channel(address, [("grpc.max_receive_message_length", -1)])
+    It stays on the version that first answers it, so that one job never mixes two models.
+    `deadline` is in seconds, for each call. A call to a server that is away or overloaded is
+    tried up to `retries` more times. `ca_file` holds the authority to trust, and implies `tls`.
+
+    Example:
+        with Client("localhost:8500", "poi") as client:
+            client.predict("posts.csv")
+    """
+
+    def __init__(
+        self,
+        address: str,
+        model: str,
+        *,
+        tls: bool = False,
+        ca_file: StrPath | None = None,
+        deadline: float = 120,
+        retries: int = 5,
+    ) -> None:
+        self.address, self.model, self.deadline = address, model, deadline
+        self.version: int | None = None
+        if tls or ca_file:
+            trusted = grpc.ssl_channel_credentials(Path(ca_file).read_bytes() if ca_file else None)
+            self._channel = grpc.secure_channel(address, trusted, CHANNEL_OPTIONS)
+        else:
+            self._channel = grpc.insecure_channel(address, CHANNEL_OPTIONS)
         self._stub = prediction_service_pb2_grpc.PredictionServiceStub(self._channel)
-        self._version: int | None = None
-        reply = self([b""], [b""])
-        self.classes: list[str] = [name.decode() for name in reply["classes"][0]]
-        self.outputs = set(reply)
-
-    def __call__(self, texts: list[bytes], images: list[bytes]) -> dict[str, np.ndarray]:
-        request = predict_pb2.PredictRequest()
-        request.model_spec.name = self.model
-        if self._version is not None:
-            request.model_spec.version.value = self._version
-        for name, values in (("text", texts), ("image", images)):
-            request.inputs[name].CopyFrom(tf.make_tensor_proto(values, tf.string))
+        self._retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(_is_passing),
+            stop=tenacity.stop_after_attempt(retries + 1),
+            wait=tenacity.wait_exponential_jitter(
+                FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS, jitter=FIRST_WAIT_SECONDS
+            ),
+            reraise=True,
+        )
         try:
-            response = self._stub.Predict(request, timeout=DEADLINE_SECONDS)
-        except grpc.RpcError as error:
-            if error.code() == grpc.StatusCode.UNAVAILABLE:
-                raise PoikerasError(f"No server answers at {self.address}.") from error
-            raise PoikerasError(
-                f"{self.address} answered {error.code().name} for the model {self.model!r}: "
-                f"{error.details()}"
-            ) from error
-        self._version = response.model_spec.version.value
+            self._meet()
+        except PoikerasError:
+            self.close()
+            raise
+
+    def __call__(self, **inputs: list[bytes]) -> Reply:
+        """One request to `serving_default`, with one list of bytes for each of its inputs."""
+        request = predict_pb2.PredictRequest(model_spec=self._spec())
+        for name, values in inputs.items():
+            tensor = request.inputs[name]
+            tensor.dtype = tf.string.as_datatype_enum
+            tensor.tensor_shape.dim.add(size=len(values))
+            tensor.string_val.extend(values)
+        response = self._call(self._stub.Predict, request)
         return {name: tf.make_ndarray(tensor) for name, tensor in response.outputs.items()}
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _meet(self) -> None:
+        request = get_model_metadata_pb2.GetModelMetadataRequest(
+            model_spec=self._spec(), metadata_field=["signature_def"]
+        )
+        response = self._call(self._stub.GetModelMetadata, request)
+        signatures = get_model_metadata_pb2.SignatureDefMap()
+        response.metadata["signature_def"].Unpack(signatures)
+        signature = signatures.signature_def[SIGNATURE]
+        self.inputs, self.outputs = set(signature.inputs), set(signature.outputs)
+        if not {"classes", "scores"} <= self.outputs:
+            raise PoikerasError(
+                f"The model {self.model!r} at {self.address} is not a poikeras export. "
+                f"Its outputs are {listing(sorted(self.outputs)) or 'none'}."
+            )
+        self.version = response.model_spec.version.value
+        classes = self(**{name: [b""] for name in self.inputs})["classes"][0]
+        self.classes: list[str] = [name.decode() for name in classes]
+
+    def _spec(self) -> dict[str, Any]:
+        pinned = {} if self.version is None else {"version": {"value": self.version}}
+        return {"name": self.model} | pinned
+
+    def _call(self, method: Callable[..., Any], request: Any) -> Any:
+        try:
+            return self._retrying.copy()(method, request, timeout=self.deadline)
+        except grpc.RpcError as error:
+            raise PoikerasError(self._cause(error.code(), error.details())) from error
+
+    def _cause(self, code: StatusCode, details: str) -> str:
+        if code == StatusCode.DEADLINE_EXCEEDED:
+            return f"{self.address} gave no answer within {self.deadline:g} s. Raise --deadline."
+        if code == StatusCode.NOT_FOUND and self.version is not None:
+            return (
+                f"{self.address} no longer serves version {self.version} of {self.model!r}, "
+                "which this job began on. Start the job again."
+            )
+        if code == StatusCode.UNAVAILABLE:
+            return (
+                f"No server answers at {self.address}, or it is overloaded. Check the address, "
+                f"and whether it needs --tls or --ca-file. gRPC says: {details}"
+            )
+        return f"{self.address} answered {code.name} for the model {self.model!r}: {details}"
+
+
+def _is_passing(error: BaseException) -> bool:
+    if not isinstance(error, grpc.RpcError) or "larger than max" in (error.details() or ""):
+        return False
+    return error.code() in (StatusCode.UNAVAILABLE, StatusCode.RESOURCE_EXHAUSTED)

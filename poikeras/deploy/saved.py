@@ -6,10 +6,8 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_text  # noqa: F401 (registers the tokenizer's ops)
 
-from poikeras.deploy.versions import read_classes
+from poikeras.deploy.versions import SIGNATURE, read_classes
 from poikeras.errors import PoikerasError
-
-SIGNATURE = "serving_default"
 
 
 class Export:
@@ -23,13 +21,14 @@ class Export:
                 graph = tf.compat.v1.saved_model.loader.load(self._session, ["serve"], str(version))
         except (OSError, tf.errors.OpError) as error:
             raise PoikerasError(f"The export in {version} is damaged or incomplete.") from error
-        signature = graph.signature_def[SIGNATURE]
-        self.inputs = {name: info.name for name, info in signature.inputs.items()}
-        self.outputs = {name: info.name for name, info in signature.outputs.items()}
+        self.signatures = {k: v for k, v in graph.signature_def.items() if not k.startswith("__")}
+        self.inputs = set(self.signatures[SIGNATURE].inputs)
+        self.outputs = set(self.signatures[SIGNATURE].outputs)
 
-    def __call__(self, texts: list[bytes], images: list[bytes]) -> dict[str, np.ndarray]:
-        feed = {
-            self.inputs["text"]: np.array(texts, dtype=object),
-            self.inputs["image"]: np.array(images, dtype=object),
-        }
-        return self._session.run(self.outputs, feed)
+    def __call__(self, **inputs: list[bytes]) -> dict[str, np.ndarray]:
+        return self.run(SIGNATURE, inputs)
+
+    def run(self, signature: str, inputs: dict[str, list[bytes]]) -> dict[str, np.ndarray]:
+        names = self.signatures[signature]
+        feed = {names.inputs[k].name: np.array(v, dtype=object) for k, v in inputs.items()}
+        return self._session.run({k: info.name for k, info in names.outputs.items()}, feed)

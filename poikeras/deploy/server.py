@@ -1,70 +1,107 @@
-"""A small server with TF Serving's Predict call and status codes, for tests and light use."""
+"""A small server with TF Serving's gRPC calls and status codes, for tests and light use."""
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import grpc
+import numpy as np
 import tensorflow as tf
 from grpc import StatusCode
-from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
+from tensorflow_serving.apis import (
+    get_model_metadata_pb2,
+    get_model_status_pb2,
+    model_service_pb2_grpc,
+    predict_pb2,
+    prediction_service_pb2_grpc,
+)
 
-from poikeras.deploy.saved import SIGNATURE, Export
-from poikeras.deploy.versions import latest_version
+from poikeras.deploy.saved import Export
+from poikeras.deploy.versions import SIGNATURE, latest_version
 from poikeras.errors import PoikerasError
 
 MAX_REQUEST_BYTES = 128 * 2**20
-MAX_POSTS = 256
+MAX_ROWS = 256
 WORKERS = 4
 MAX_WAITING_CALLS = 64
+FIELDS = {"O": "string_val", "f": "float_val", "i": "int_val"}
 
 
-class Predictions(prediction_service_pb2_grpc.PredictionServiceServicer):
+class Service(
+    prediction_service_pb2_grpc.PredictionServiceServicer,
+    model_service_pb2_grpc.ModelServiceServicer,
+):
     def __init__(self, export: Export, name: str, version: int) -> None:
         self.export, self.name, self.version = export, name, version
+        self._spec = {"name": name, "version": {"value": version}}
 
-    def Predict(
-        self, request: predict_pb2.PredictRequest, context: grpc.ServicerContext
-    ) -> predict_pb2.PredictResponse:
+    def Predict(self, request: Any, context: grpc.ServicerContext) -> Any:
+        self._require_model(request, context)
+        signature = request.model_spec.signature_name or SIGNATURE
+        if signature not in self.export.signatures:
+            context.abort(
+                StatusCode.FAILED_PRECONDITION,
+                f"The signatures are {sorted(self.export.signatures)}.",
+            )
+        if problem := _problem(request, self.export.signatures[signature]):
+            context.abort(StatusCode.INVALID_ARGUMENT, problem)
+        inputs = {name: list(tensor.string_val) for name, tensor in request.inputs.items()}
+        outputs = self.export.run(signature, inputs)
+        return predict_pb2.PredictResponse(
+            model_spec=self._spec | {"signature_name": signature},
+            outputs={name: _tensor(outputs[name]) for name in request.output_filter or outputs},
+        )
+
+    def GetModelMetadata(self, request: Any, context: grpc.ServicerContext) -> Any:
+        if set(request.metadata_field) != {"signature_def"}:
+            context.abort(StatusCode.INVALID_ARGUMENT, "The only metadata field is signature_def.")
+        self._require_model(request, context)
+        response = get_model_metadata_pb2.GetModelMetadataResponse(model_spec=self._spec)
+        signatures = get_model_metadata_pb2.SignatureDefMap(signature_def=self.export.signatures)
+        response.metadata["signature_def"].Pack(signatures)
+        return response
+
+    def GetModelStatus(self, request: Any, context: grpc.ServicerContext) -> Any:
+        self._require_model(request, context)
+        status = {"version": self.version, "state": "AVAILABLE", "status": {}}
+        return get_model_status_pb2.GetModelStatusResponse(model_version_status=[status])
+
+    def _require_model(self, request: Any, context: grpc.ServicerContext) -> None:
+        if not request.HasField("model_spec"):
+            context.abort(StatusCode.INVALID_ARGUMENT, "The request has no model_spec.")
         spec = request.model_spec
-        other_version = spec.HasField("version") and spec.version.value != self.version
-        if spec.name != self.name or other_version or spec.version_label:
+        if spec.version_label:
+            context.abort(StatusCode.INVALID_ARGUMENT, "This server has no version labels.")
+        if spec.name != self.name or (
+            spec.HasField("version") and spec.version.value != self.version
+        ):
             context.abort(
                 StatusCode.NOT_FOUND, f"This server has only {self.name!r}, version {self.version}."
             )
-        if spec.signature_name not in ("", SIGNATURE):
-            context.abort(StatusCode.FAILED_PRECONDITION, f"The only signature is {SIGNATURE}.")
-        if problem := self._problem(request):
-            context.abort(StatusCode.INVALID_ARGUMENT, problem)
 
-        texts, images = (tf.make_ndarray(request.inputs[name]) for name in ("text", "image"))
-        outputs = self.export(texts.tolist(), images.tolist())
-        response = predict_pb2.PredictResponse()
-        response.model_spec.name, response.model_spec.signature_name = self.name, SIGNATURE
-        response.model_spec.version.value = self.version
-        for name in request.output_filter or outputs:
-            # In the typed fields, where TF Serving puts them and its clients look.
-            value, proto = outputs[name], response.outputs[name]
-            proto.dtype = tf.as_dtype(value.dtype).as_datatype_enum
-            proto.tensor_shape.CopyFrom(tf.TensorShape(value.shape).as_proto())
-            field = proto.string_val if value.dtype == object else proto.float_val
-            field.extend(value.ravel().tolist())
-        return response
 
-    def _problem(self, request: predict_pb2.PredictRequest) -> str | None:
-        if set(request.inputs) != set(self.export.inputs):
-            return f"The inputs must be text and image. Got {sorted(request.inputs)}."
-        if not set(request.output_filter) <= set(self.export.outputs):
-            return f"The outputs are {sorted(self.export.outputs)}."
-        posts = len(request.inputs["text"].string_val)
-        for name, tensor in request.inputs.items():
-            shape = [dimension.size for dimension in tensor.tensor_shape.dim]
-            if tensor.dtype != tf.string or shape != [posts] or len(tensor.string_val) != posts:
-                return (
-                    f"Both inputs must be string vectors of one length. {name} has shape {shape}."
-                )
-        if not 0 < posts <= MAX_POSTS:
-            return f"A request holds 1 to {MAX_POSTS} posts. Got {posts}."
-        return None
+def _problem(request: Any, signature: Any) -> str | None:
+    if set(request.inputs) != set(signature.inputs):
+        return f"The inputs must be {sorted(signature.inputs)}. Got {sorted(request.inputs)}."
+    if not set(request.output_filter) <= set(signature.outputs):
+        return f"The outputs are {sorted(signature.outputs)}."
+    rows = max(len(tensor.string_val) for tensor in request.inputs.values())
+    for name, tensor in request.inputs.items():
+        shape = [dimension.size for dimension in tensor.tensor_shape.dim]
+        if tensor.dtype != tf.string or shape != [rows] or len(tensor.string_val) != rows:
+            return f"The inputs must be string vectors of one length. {name} has shape {shape}."
+    if not 0 < rows <= MAX_ROWS:
+        return f"A request holds 1 to {MAX_ROWS} rows. Got {rows}."
+    return None
+
+
+def _tensor(value: np.ndarray) -> dict[str, Any]:
+    """In the typed fields, where TF Serving puts values and its clients look for them."""
+    return {
+        "dtype": tf.as_dtype(value.dtype).as_datatype_enum,
+        "tensor_shape": {"dim": [{"size": size} for size in value.shape]},
+        FIELDS[value.dtype.kind]: value.ravel().tolist(),
+    }
 
 
 def start_server(base: Path, name: str, *, host: str, port: int) -> tuple[grpc.Server, int, int]:
@@ -87,9 +124,9 @@ def start_server(base: Path, name: str, *, host: str, port: int) -> tuple[grpc.S
     except RuntimeError:
         raise PoikerasError(f"Can't listen on {address}. Is the port in use?") from None
     export = Export(base / str(version))
-    export([b""], [b""])  # The first call optimises the graph, and takes seconds.
-    prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(
-        Predictions(export, name, version), server
-    )
+    export(**{name: [b""] for name in export.inputs})  # The first call takes seconds.
+    service = Service(export, name, version)
+    prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(service, server)
+    model_service_pb2_grpc.add_ModelServiceServicer_to_server(service, server)
     server.start()
     return server, port, version

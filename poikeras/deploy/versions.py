@@ -9,6 +9,7 @@ from pathlib import Path
 from poikeras.files import read_versioned, stamp, write_json
 
 FORMAT_VERSION = 1
+SIGNATURE = "serving_default"
 INFO = Path("assets.extra/poikeras.json")
 
 

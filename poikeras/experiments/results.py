@@ -1,7 +1,7 @@
 """A comparison's summary as CSV, Markdown, LaTeX and a plot."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -27,13 +27,19 @@ def write_results(summary: pd.DataFrame, folder: Path) -> None:
 
 
 def markdown(summary: pd.DataFrame) -> str:
-    def escape(text: str) -> str:
-        return re.sub(r"[\\|*`<\[]", r"\\\g<0>", text)
+    caption = _caption(summary, _escape_markdown, "†")
+    return f"{markdown_table(_cells(summary, str, '†'))}\n{caption}\n"
 
-    header, *rows = _cells(summary, escape, "†")
-    lines = [header, ["---", *["---:"] * (len(header) - 1)], *rows]
-    table = "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
-    return f"{table}\n{_caption(summary, escape, '†')}\n"
+
+def markdown_table(rows: Sequence[Sequence[str]]) -> str:
+    """The first row is the header, and all columns but the first are numbers."""
+    header, *body = ([_escape_markdown(cell) for cell in row] for row in rows)
+    lines = [header, ["---", *["---:"] * (len(header) - 1)], *body]
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+
+
+def _escape_markdown(text: str) -> str:
+    return re.sub(r"[\\|*`<\[]", r"\\\g<0>", text)
 
 
 def latex(summary: pd.DataFrame) -> str:

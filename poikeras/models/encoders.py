@@ -1,7 +1,7 @@
 """Pretrained backbones behind one interface: each gives a sequence, and one pooled vector."""
 
 import math
-from typing import Any, Self
+from typing import Any
 
 import keras
 import keras_hub
@@ -10,11 +10,14 @@ import tensorflow as tf
 
 from poikeras.layers.base import masked_mean
 from poikeras.models import dinov2
+from poikeras.models.composite import Composite
 
 Features = tuple[tf.Tensor, tf.Tensor]  # [batch, steps, width] and [batch, width], in float32.
 
 
-class Encoder(keras.layers.Layer):
+class Encoder(Composite):
+    parts = ("backbone",)
+
     def __init__(self, backbone: keras.Model, width: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.backbone = backbone
@@ -22,21 +25,9 @@ class Encoder(keras.layers.Layer):
         for layer in (backbone, *backbone.layers):
             layer.trainable = self.trainable
         self.width = width
-        self.built = True
 
     def compute_output_spec(self, *inputs: Any, **options: Any) -> tuple[keras.KerasTensor, ...]:
         return keras.KerasTensor((None, None, self.width)), keras.KerasTensor((None, self.width))
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {
-            "backbone": keras.saving.serialize_keras_object(self.backbone)
-        }
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(
-            **config | {"backbone": keras.saving.deserialize_keras_object(config["backbone"])}
-        )
 
 
 @keras.saving.register_keras_serializable("poikeras")

@@ -15,8 +15,8 @@ from poikeras.models.standardize import Standardize
 class Head(keras.layers.Layer):
     """Fuses the features, after standardising them if asked, and classifies.
 
-    Takes a dict with `tokens`, `text_vector` and `text_mask`, and with `regions` and
-    `image_vector`, as far as the fusion uses them. Returns a dict of:
+    Takes a dict with `tokens`, `text_vector` and `text_mask`, and with `regions`,
+    `image_vector` and optionally `image_mask`, as far as the fusion uses them. Returns a dict of:
 
     - `logits` [batch, voters, classes], for the loss. Only `voting` has two voters.
     - `scores` [batch, classes]: the voters' mean probabilities, after `class_bias` is added.
@@ -70,9 +70,20 @@ class Head(keras.layers.Layer):
             return voting
         return kind(**options, name="fuser")
 
+    def make_weights(self) -> None:
+        """For a head of two modalities, outside a functional model, which would do this itself."""
+        shapes = {
+            "text_vector": (self.text_width,),
+            "image_vector": (self.image_width,),
+            "tokens": (None, self.text_width),
+            "regions": (None, self.image_width),
+        }
+        self.compute_output_spec({k: keras.KerasTensor((None, *v)) for k, v in shapes.items()})
+
     def call(self, features: dict[str, Tensor], training: bool | None = None) -> dict[str, Tensor]:
         tokens, text = features.get("tokens"), features.get("text_vector")
         regions, image = features.get("regions"), features.get("image_vector")
+        masks = {name: features.get(name) for name in ("text_mask", "image_mask")}
         if self.text_scaler:
             tokens, text = self.text_scaler(tokens, text, training=training)
         if self.image_scaler:
@@ -86,11 +97,9 @@ class Head(keras.layers.Layer):
         elif isinstance(self.fuser, layers.Voting):
             fused = ops.concatenate([text, image], axis=-1)
         elif isinstance(self.fuser, layers.CrossAttention):
-            fused = self.fuser(tokens, regions, text_mask=features["text_mask"])
+            fused = self.fuser(tokens, regions, **masks)
         elif isinstance(self.fuser, layers.GatedCrossAttention):
-            fused = self.fuser(
-                tokens, regions, features["text_mask"], text_vector=text, image_vector=image
-            )
+            fused = self.fuser(tokens, regions, text_vector=text, image_vector=image, **masks)
         else:
             fused = self.fuser(text, image, training=training)
 

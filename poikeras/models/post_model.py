@@ -90,10 +90,10 @@ class PostModel(keras.Model):
         return keras.Model(inputs, self.run(inputs)["embedding"], name="post_features")
 
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-        return super().__call__(_as_tensors(inputs), *args, **kwargs)
+        return super().__call__(as_tensors(inputs), *args, **kwargs)
 
     def predict(self, x: Any, *args: Any, **kwargs: Any) -> Any:
-        return super().predict(_as_tensors(x), *args, **kwargs)
+        return super().predict(as_tensors(x), *args, **kwargs)
 
     def get_config(self) -> dict[str, Any]:
         parts = {name: keras.saving.serialize_keras_object(getattr(self, name)) for name in PARTS}
@@ -109,7 +109,7 @@ def _symbolic_inputs() -> Tensors:
     return {name: keras.Input((), dtype="string", name=name) for name in ("text", "image")}
 
 
-def _as_tensors(inputs: Any) -> Any:
+def as_tensors(inputs: Any) -> Any:
     """Keras would read a list of strings as that many separate inputs."""
     if not isinstance(inputs, Mapping):
         return inputs

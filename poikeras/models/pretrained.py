@@ -59,9 +59,14 @@ def load_text_encoder(
         return vocabulary, encoder
 
 
-def load_image_encoder(name: str, *, grid: int | None, tuned: bool) -> ImageEncoder:
+def load_image_encoder(
+    name: str, *, grid: int | None, tuned: bool, dense: bool = False
+) -> ImageEncoder:
+    """With `dense`, a VGG goes on through its first two dense layers."""
     with _loading("image", name) as row:
         backbone = _image_backbone(row)
+        if dense and isinstance(backbone, keras_hub.models.VGGBackbone):
+            backbone = _through_dense_layers(row)
         if len(backbone.inputs) != 1 or len(backbone.inputs[0].shape) != 4:
             raise PoikerasError(f"{name!r} is a {type(backbone).__name__}, not an image encoder.")
         scale, offset = (np.broadcast_to(part, 3).tolist() for part in _pixel_scaling(row))
@@ -84,6 +89,16 @@ def _image_backbone(row: Encoder) -> keras.Model:
     if isinstance(backbone, keras_hub.models.DINOV2Backbone):
         return dinov2.resized(backbone, IMAGE_SIZE)
     return backbone
+
+
+def _through_dense_layers(row: Encoder) -> keras.Model:
+    classifier = keras_hub.models.ImageClassifier.from_preset(row.source, preprocessor=None)
+    pixels = keras.Input((IMAGE_SIZE, IMAGE_SIZE, 3))
+    features = classifier.backbone(pixels)
+    # keras-hub writes them as convolutions, which leave one cell of a 224-pixel picture.
+    for name in ("fc1", "fc2"):
+        features = classifier.head.get_layer(name)(features)
+    return keras.Model(pixels, features)
 
 
 def _pixel_scaling(row: Encoder) -> tuple[np.ndarray, np.ndarray]:

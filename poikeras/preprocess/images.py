@@ -8,22 +8,23 @@ import tensorflow as tf
 
 from poikeras.data.limits import MAX_PIXELS
 from poikeras.preprocess import exif
+from poikeras.preprocess.tolerant import map_rows
 
 JPEG_RATIOS = (1, 2, 4, 8)
-PARALLEL_DECODES = 8
 
 
 @keras.saving.register_keras_serializable("poikeras")
 class ImageDecoder(keras.layers.Layer):
     """Maps string [batch] to `pixels` uint8 [batch, size, size, 3] and `decoded` bool [batch].
 
-    A picture is turned upright, put on white, and stretched to the square. Empty bytes, and
-    bytes that are no whole picture, give zeros and false: one bad row never fails its batch.
+    A picture is turned upright, put on white, and stretched to the square, or with `keep_aspect`
+    centred in it on black. Empty bytes, and bytes that are no whole picture, give zeros and
+    false: one bad row never fails its batch.
     """
 
-    def __init__(self, size: int, **kwargs: Any) -> None:
+    def __init__(self, size: int, *, keep_aspect: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.size = size
+        self.size, self.keep_aspect = size, keep_aspect
         self.supports_jit = False
         self._decode_batch = tf.function(
             self._batch, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False
@@ -33,17 +34,7 @@ class ImageDecoder(keras.layers.Layer):
         return self._decode_batch(image)
 
     def _batch(self, files: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        # A graph has no try/catch, but tf.data has `ignore_errors`, and decodes in parallel too.
-        count = tf.size(files, tf.int64)
-        rows = tf.where(tf.not_equal(files, ""))[:, 0]
-        pictures = tf.data.Dataset.from_tensor_slices((rows, tf.gather(files, rows)))
-        pictures = pictures.map(lambda row, file: (row, self._one(file)), PARALLEL_DECODES)
-        # A blank picture comes first. It fills the rows that have none.
-        blank = (count, tf.zeros([self.size, self.size, 3], tf.uint8))
-        pictures = tf.data.Dataset.from_tensors(blank).concatenate(pictures.ignore_errors())
-        rows, pixels = pictures.batch(count + 1).get_single_element()
-        slots = tf.scatter_nd(rows[:, None], tf.range(tf.size(rows)), [count + 1])[:-1]
-        return tf.gather(pixels, slots), slots > 0
+        return map_rows(self._one, files, tf.zeros([self.size, self.size, 3], tf.uint8))
 
     def _one(self, file: tf.Tensor) -> tf.Tensor:
         is_jpeg = tf.equal(tf.strings.substr(file, 0, 2), b"\xff\xd8")
@@ -72,15 +63,24 @@ class ImageDecoder(keras.layers.Layer):
         return self._resize(255 - tf.cast(ink, tf.uint8))
 
     def _resize(self, pixels: tf.Tensor) -> tf.Tensor:
-        pixels = tf.image.resize(pixels, (self.size, self.size), "bicubic", antialias=True)
-        return tf.saturate_cast(pixels + 0.5, tf.uint8)
+        sides = tf.constant([self.size, self.size])
+        if self.keep_aspect:
+            shape = tf.cast(tf.shape(pixels)[:2], tf.float32)
+            sides = tf.maximum(tf.cast(self.size * shape / tf.reduce_max(shape) + 0.5, tf.int32), 1)
+        pixels = tf.image.resize(pixels, sides, "bicubic", antialias=True)
+        pixels = tf.saturate_cast(pixels + 0.5, tf.uint8)
+        return (
+            tf.image.resize_with_crop_or_pad(pixels, self.size, self.size)
+            if self.keep_aspect
+            else pixels
+        )
 
     def compute_output_spec(self, image: keras.KerasTensor) -> tuple[keras.KerasTensor, ...]:
         pixels = keras.KerasTensor((image.shape[0], self.size, self.size, 3), "uint8")
         return pixels, keras.KerasTensor(image.shape, "bool")
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"size": self.size}
+        return super().get_config() | {"size": self.size, "keep_aspect": self.keep_aspect}
 
 
 def _unless_huge(file: tf.Tensor, sides: tf.Tensor) -> tf.Tensor:

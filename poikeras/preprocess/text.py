@@ -10,7 +10,10 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_text as tf_text
 
+from poikeras.preprocess.lookup import find, hashed
+
 MAX_BYTES = 20_000  # Far more than the 512 tokens that an encoder reads.
+VALID = r"[\x00-\x{D7FF}\x{E000}-\x{FFFF}\x{10000}-\x{10FFFE}]*"
 URL = r"(?i)(https?://|\bwww\.|\bpic\.twitter\.com/)[!-~]+"
 MENTION = r"(^|[^A-Za-z0-9_])[@＠][A-Za-z0-9_]+"  # The first group spares e-mail addresses.
 URL_PLACEHOLDER = "http"
@@ -31,6 +34,17 @@ def emoji_names(known: Container[str]) -> dict[str, str]:
     }
 
 
+def valid_text(text: tf.Tensor) -> tf.Tensor:
+    """The first `MAX_BYTES` of each text, with invalid UTF-8 repaired."""
+    text = tf.strings.substr(text, 0, MAX_BYTES)
+    # Repairing is ten times slower than checking, and seldom needed.
+    return tf.cond(
+        tf.reduce_all(tf.strings.regex_full_match(text, VALID)),
+        lambda: text,
+        lambda: tf.strings.unicode_transcode(text, "UTF-8", "UTF-8"),
+    )
+
+
 @keras.saving.register_keras_serializable("poikeras")
 class TextNormalizer(keras.layers.Layer):
     """Replaces links and mentions with placeholders, and the given emoji with their names.
@@ -43,26 +57,21 @@ class TextNormalizer(keras.layers.Layer):
         self.emoji_names = dict(emoji_names or {})
         self.supports_jit = False
         if self.emoji_names:
-            # A sorted array of hashes stands in for a lookup table, which would be a resource
-            # that every export has to track and initialise.
             with tf.init_scope():
-                hashes = _hash(list(self.emoji_names)).numpy()
+                hashes = hashed(list(self.emoji_names)).numpy()
             order = np.argsort(hashes)
             self._hashes = hashes[order]
             self._names = np.array([f" {name} " for name in self.emoji_names.values()])[order]
 
     def call(self, text: tf.Tensor) -> tf.Tensor:
-        text = tf.strings.unicode_transcode(tf.strings.substr(text, 0, MAX_BYTES), "UTF-8", "UTF-8")
-        text = tf.strings.regex_replace(text, URL, f" {URL_PLACEHOLDER} ")
+        text = tf.strings.regex_replace(valid_text(text), URL, f" {URL_PLACEHOLDER} ")
         text = tf.strings.regex_replace(text, MENTION, rf"\1{MENTION_PLACEHOLDER}")
         return self._name_emoji(text) if self.emoji_names else text
 
     def _name_emoji(self, text: tf.Tensor) -> tf.Tensor:
         text = tf.strings.regex_replace(text, EMOJI_MODIFIERS, "")
         pieces = tf_text.regex_split(text, f"{FLAG}|{SYMBOL}", f"{FLAG}|{SYMBOL}")
-        hashes = _hash(pieces.flat_values)
-        at = tf.minimum(tf.searchsorted(self._hashes, hashes), len(self._hashes) - 1)
-        found = tf.equal(tf.gather(self._hashes, at), hashes)
+        at, found = find(self._hashes, pieces.flat_values)
         named = tf.where(found, tf.gather(self._names, at), pieces.flat_values)
         return tf.strings.reduce_join(pieces.with_flat_values(named), axis=1)
 
@@ -71,7 +80,3 @@ class TextNormalizer(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"emoji_names": dict(self.emoji_names)}
-
-
-def _hash(strings: tf.Tensor | list[str]) -> tf.Tensor:
-    return tf.strings.to_hash_bucket_fast(strings, 2**63 - 1)

@@ -1,6 +1,7 @@
 """Reading a records folder."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -57,27 +58,31 @@ def _outline(record: tf.Tensor) -> dict[str, tf.Tensor]:
 
 
 def _scan(name: str, shards: dict[Path, int]) -> Split:
-    hashes = {feature: hashlib.sha256() for feature in ("text", "image", "label")}
-    ids: list[str] = []
-    labels, has_image = [], []
+    posts = outlines(shards, _outline)
+    digests = {
+        part: hashlib.sha256(posts[part].data).hexdigest() for part in ("text", "image", "label")
+    }
+    ids = [post_id.decode() for post_id in posts["id"]]
+    return Split(name, list(map(str, shards)), ids, posts["label"], posts["has_image"], digests)
+
+
+def outlines(
+    shards: dict[Path, int], outline: Callable[[tf.Tensor], dict[str, tf.Tensor]]
+) -> dict[str, np.ndarray]:
+    """A few small values of every record. Each shard must be whole, and of its stated size."""
+    parts: list[dict[str, Any]] = []
+    outline = tf.function(outline, autograph=False)
     for path, size in shards.items():
         try:
-            outline = tf.data.TFRecordDataset(str(path)).map(_outline).batch(size + 1)
-            posts: dict[str, Any] = next(outline.as_numpy_iterator(), {"id": []})
+            records = tf.data.TFRecordDataset(str(path)).map(outline).batch(size + 1)
+            parts.append(next(records.as_numpy_iterator(), {"id": []}))
         except tf.errors.OpError as error:
             raise PoikerasError(
                 f"{path} is missing or damaged. Build the records again."
             ) from error
-        if len(posts["id"]) != size:
+        if len(parts[-1]["id"]) != size:
             raise PoikerasError(
-                f"{path} holds {len(posts['id'])} posts, where the manifest says {size}. "
+                f"{path} holds {len(parts[-1]['id'])} records, where the manifest says {size}. "
                 "Build the records again."
             )
-        ids += [post_id.decode() for post_id in posts["id"]]
-        labels.append(posts["label"])
-        has_image.append(posts["has_image"])
-        for feature, digest in hashes.items():
-            digest.update(posts[feature].tobytes())
-    digests = {feature: digest.hexdigest() for feature, digest in hashes.items()}
-    paths = [str(path) for path in shards]
-    return Split(name, paths, ids, np.concatenate(labels), np.concatenate(has_image), digests)
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -1,4 +1,6 @@
-"""One post as a `tf.train.Example`."""
+"""One post, or one author, as a `tf.train.Example`."""
+
+from collections.abc import Sequence
 
 import tensorflow as tf
 
@@ -18,3 +20,28 @@ def serialize(post_id: str, text: str, image: bytes, label: int) -> bytes:
     features["image"].bytes_list.value.append(image)
     features["label"].int64_list.value.append(label)
     return example.SerializeToString(deterministic=True)
+
+
+def serialize_author(
+    language: str,
+    tweets: Sequence[str],
+    photos: Sequence[bytes] = (),
+    *,
+    author_id: str = "",
+    label: str = "",
+) -> bytes:
+    """A record of an author, which is also what an author model's `author` input takes."""
+    example = tf.train.Example()
+    features = example.features.feature
+    for name, value in (("id", author_id), ("language", language), ("label", label)):
+        features[name].bytes_list.value.append(value.encode())
+    features["tweets"].bytes_list.value.extend(t.encode(errors="replace") for t in tweets)
+    features["photos"].bytes_list.value.extend(photos)
+    return example.SerializeToString(deterministic=True)
+
+
+def parse_author(record: tf.Tensor) -> dict[str, tf.Tensor]:
+    one = tf.io.FixedLenFeature([], tf.string, "")
+    many = tf.io.FixedLenSequenceFeature([], tf.string, allow_missing=True)
+    features = {"id": one, "language": one, "label": one, "tweets": many, "photos": many}
+    return tf.io.parse_single_example(record, features)

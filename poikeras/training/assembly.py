@@ -68,7 +68,7 @@ def assemble(settings: Settings, source: Source) -> Assembly:
     records = source.records
     counts = {}
     if text_encoder:
-        normalizer = TextNormalizer(_unknown_emoji(vocabulary) if settings.name_emoji else None)
+        normalizer = TextNormalizer(unknown_emoji(vocabulary) if settings.name_emoji else None)
         positions = getattr(text_encoder.backbone, "max_sequence_length", MAX_TOKEN_LIMIT)
         tokenizer = Tokenizer(vocabulary, min(positions, MAX_TOKEN_LIMIT))
         tallies = {name: _tally(normalizer, tokenizer, s) for name, s in records.splits.items()}
@@ -102,7 +102,7 @@ def _announce(modality: str, name: str, tuned: bool) -> None:
     progress.say(f"{modality} encoder: {short_name(name)}, {'tuned' if tuned else 'frozen'}.")
 
 
-def _unknown_emoji(vocabulary: keras_hub.tokenizers.Tokenizer) -> dict[str, str]:
+def unknown_emoji(vocabulary: keras_hub.tokenizers.Tokenizer) -> dict[str, str]:
     tokens = set(vocabulary.get_vocabulary())
     if isinstance(vocabulary, keras_hub.tokenizers.WordPieceTokenizer):
         # WordPiece loses a whole word, such as a row of hearts, unless it can go on with each one.

@@ -14,23 +14,15 @@ Arrays = dict[str, np.ndarray]
 
 
 class Batches:
-    """The posts at `rows` of one split, in the form that `PostModel.encode` takes."""
+    """Labelled examples, each with the length that its batch is padded to at least."""
 
-    def __init__(self, model: PostModel, features: SplitFeatures, rows: np.ndarray) -> None:
-        self.split, self.rows = features.split, rows
-        self.labels = self.split.labels[rows]
-        self._text, self._image = features.text, features.image
-        self._lengths = self._text.lengths[rows] if self._text else np.zeros(len(rows))
-        encoder = model.image_encoder
-        if encoder and encoder.tuned:
-            self._absent = np.zeros(encoder.average_image.shape, np.uint8)
-        elif encoder:
-            self._absent = np.vstack(
-                [encoder.average_vector.numpy(), encoder.average_regions.numpy()]
-            )
+    padded: tuple[str, ...] = ("token_ids", "tokens", "text_mask")
+
+    def __init__(self, labels: np.ndarray, lengths: np.ndarray) -> None:
+        self.labels, self._lengths = labels, lengths
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self.labels)
 
     def steps_per_epoch(self, batch_size: int) -> int:
         return max(len(self) // batch_size, 1)
@@ -52,14 +44,42 @@ class Batches:
         return positions[np.argsort(self._lengths[positions], kind="stable")]
 
     def read(self, positions: np.ndarray) -> Arrays:
+        raise NotImplementedError
+
+    def dataset(self, plan: Sequence[np.ndarray]) -> tf.data.Dataset:
+        """Reads the batches of `plan` ahead of the model, on another thread."""
+
+        def generate() -> Iterator[Arrays]:
+            return map(self.read, plan)
+
+        specs = {}
+        for name, array in self.read(np.arange(1)).items():
+            free = 2 if name in self.padded else 1
+            specs[name] = tf.TensorSpec([None] * free + list(array.shape[free:]), array.dtype)
+        return tf.data.Dataset.from_generator(generate, output_signature=specs).prefetch(2)
+
+
+class PostBatches(Batches):
+    """The posts at `rows` of one split, in the form that `PostModel.encode` takes."""
+
+    def __init__(self, model: PostModel, features: SplitFeatures, rows: np.ndarray) -> None:
+        self.split, self.rows = features.split, rows
+        self._text, self._image = features.text, features.image
+        lengths = self._text.lengths[rows] if self._text else np.zeros(len(rows))
+        super().__init__(self.split.labels[rows], lengths)
+        encoder = model.image_encoder
+        if encoder and encoder.tuned:
+            self._absent = np.zeros(encoder.average_image.shape, np.uint8)
+        elif encoder:
+            self._absent = np.vstack(
+                [encoder.average_vector.numpy(), encoder.average_regions.numpy()]
+            )
+
+    def read(self, positions: np.ndarray) -> Arrays:
         posts = self.rows[positions]
         batch = {"position": positions, "label": self.labels[positions]}
         if self._text:
-            lengths = self._text.lengths[posts]
-            arrays = [self._text[post] for post in posts]
-            padded = np.zeros((len(posts), lengths.max(), *arrays[0].shape[1:]), arrays[0].dtype)
-            valid = np.arange(lengths.max()) < lengths[:, None]
-            padded[valid] = np.concatenate(arrays)
+            padded, valid = pad([self._text[post] for post in posts])
             if padded.ndim == 2:
                 batch |= {"token_ids": padded, "text_mask": valid}
             else:
@@ -76,14 +96,11 @@ class Batches:
                 batch |= {"image_vector": images[:, 0], "regions": images[:, 1:]}
         return batch
 
-    def dataset(self, plan: Sequence[np.ndarray]) -> tf.data.Dataset:
-        """Reads the batches of `plan` ahead of the model, on another thread."""
 
-        def generate() -> Iterator[Arrays]:
-            return map(self.read, plan)
-
-        specs = {}
-        for name, array in self.read(np.arange(1)).items():
-            free = 2 if name in ("token_ids", "tokens", "text_mask") else 1
-            specs[name] = tf.TensorSpec([None] * free + list(array.shape[free:]), array.dtype)
-        return tf.data.Dataset.from_generator(generate, output_signature=specs).prefetch(2)
+def pad(sequences: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Stacks them, with zeros up to the longest, and marks the steps that are real."""
+    lengths = np.array([len(sequence) for sequence in sequences])
+    valid = np.arange(lengths.max()) < lengths[:, None]
+    padded = np.zeros((*valid.shape, *sequences[0].shape[1:]), sequences[0].dtype)
+    padded[valid] = np.concatenate(sequences)
+    return padded, valid

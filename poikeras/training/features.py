@@ -17,7 +17,10 @@ import numpy as np
 import tensorflow as tf
 
 from poikeras import progress
+from poikeras.models.encoders import ImageEncoder, TextEncoder
 from poikeras.models.post_model import PostModel
+from poikeras.preprocess.text import TextNormalizer
+from poikeras.preprocess.tokens import Tokenizer
 from poikeras.records.reader import Split
 from poikeras.training.cache import Cache, Rows, Store
 
@@ -81,6 +84,23 @@ def cached_features(
     }
 
 
+def text_key(normalizer: TextNormalizer, tokenizer: Tokenizer, encoder: TextEncoder) -> list[Any]:
+    return [
+        dict(normalizer.emoji_names),
+        tokenizer.max_tokens,
+        _plain(tokenizer.vocabulary.get_config()),
+        list(tokenizer.vocabulary.get_vocabulary()),
+        None if encoder.trainable else [encoder.pooling, fingerprint(encoder.backbone)],
+    ]
+
+
+def image_key(encoder: ImageEncoder) -> list[Any]:
+    if encoder.tuned:
+        return ["pixels", encoder.size]
+    scaling = [*encoder.scale, *encoder.offset]
+    return ["pixels", encoder.size, scaling, encoder.regions, fingerprint(encoder.backbone)]
+
+
 def fingerprint(model: keras.Model) -> str:
     """A digest of the weights, so that a key can't outlive an edit to a local encoder."""
     digest = hashlib.sha256(type(model).__name__.encode())
@@ -105,14 +125,7 @@ class _TextStage:
         assert model.normalizer and model.tokenizer and model.text_encoder
         self.normalizer, self.tokenizer = model.normalizer, model.tokenizer
         encoder = self.encoder = model.text_encoder
-        vocabulary = self.tokenizer.vocabulary
-        self.key = [
-            dict(self.normalizer.emoji_names),
-            self.tokenizer.max_tokens,
-            _plain(vocabulary.get_config()),
-            list(vocabulary.get_vocabulary()),
-            None if encoder.trainable else [encoder.pooling, fingerprint(encoder.backbone)],
-        ]
+        self.key = text_key(self.normalizer, self.tokenizer, encoder)
         specs = [tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None, None], tf.bool)]
         self._encode = tf.function(lambda *ids: _half(*encoder(*ids)), specs, autograph=False)
 
@@ -144,12 +157,9 @@ class _ImageStage:
         assert model.decoder and model.image_encoder
         self.decoder = model.decoder
         encoder = self.encoder = model.image_encoder
-        self.key: list[Any] = ["pixels", encoder.size]
-        self.bytes_each = 3 * encoder.size**2
-        if not encoder.tuned:
-            scaling = [*encoder.scale, *encoder.offset]
-            self.key += [scaling, encoder.regions, fingerprint(encoder.backbone)]
-            self.bytes_each = 2 * encoder.width * (encoder.regions + 1)
+        self.key = image_key(encoder)
+        half_features = 2 * encoder.width * (encoder.regions + 1)
+        self.bytes_each = 3 * encoder.size**2 if encoder.tuned else half_features
         spec = tf.TensorSpec([None, encoder.size, encoder.size, 3], tf.uint8)
         self._encode = tf.function(lambda x: _half(*encoder.encode(x)), [spec], autograph=False)
         self._averages: dict[str, np.ndarray] = {}

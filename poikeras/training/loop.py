@@ -16,11 +16,10 @@ import tensorflow as tf
 from poikeras import progress
 from poikeras.errors import PoikerasError
 from poikeras.metrics import overall_scores
-from poikeras.models.post_model import PostModel
 from poikeras.training.batches import Batches
 from poikeras.training.checkpoint import Checkpoint, Position
 from poikeras.training.presets import Settings
-from poikeras.training.steps import Scorer, Updater
+from poikeras.training.steps import Scorer, Trainable, Updater
 
 SECONDS_BETWEEN_CHECKPOINTS = 300
 # On a small data set an epoch is a handful of steps, too few to judge progress by.
@@ -36,7 +35,7 @@ class Diverged(PoikerasError):
 class Loop:
     def __init__(
         self,
-        model: PostModel,
+        model: Trainable,
         settings: Settings,
         optimizer: keras.optimizers.Optimizer,
         update: Updater,
@@ -112,7 +111,8 @@ class Loop:
             }
             at.history.append(row)
             self._require_finite(row["dev_loss"], len(at.history))
-            if not at.best_epoch or self._merit(row) > self._merit(at.history[at.best_epoch - 1]):
+            gain = self._merit(row) > self._merit(at.history[at.best_epoch - 1])
+            if gain or not at.best_epoch or self.settings.select_by == "last":
                 at.best_epoch, self.best = len(at.history), [v.numpy() for v in self.changing]
         at.step, at.loss_sum = 0, 0.0
         if self.checkpoint:

@@ -6,8 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from poikeras.models.post_model import PostModel
 from poikeras.training.presets import Settings
+from poikeras.training.steps import Trainable
 
 WARM_UP_SHARE = 0.1
 # The head's weight decay is this much an epoch, so it weakens as the data grows, as a prior does.
@@ -41,7 +41,7 @@ class FusedAdam(keras.optimizers.Adam):
 
 
 def make_optimizer(
-    model: PostModel, settings: Settings, steps_per_epoch: int, policy: str
+    model: Trainable, settings: Settings, steps_per_epoch: int, policy: str
 ) -> keras.optimizers.Optimizer:
     rate = settings.learning_rate
     if settings.warm_up_and_decay:

@@ -43,7 +43,7 @@ class Settings:
     batch_size: int = 32
     epochs: int = 30
     patience: int | None = 4
-    select_by: str = "macro_f1"
+    select_by: str = "macro_f1"  # Or "loss", or "last".
     learning_rate: float = 1e-3
     encoder_rate_factor: float = 1.0
     weight_decay: bool = True

@@ -7,21 +7,20 @@ from typing import Any
 import keras
 import numpy as np
 
-from poikeras import __version__, progress
+from poikeras import __version__
 from poikeras.errors import PoikerasError
 from poikeras.metrics import score_report
 from poikeras.models.post_model import PostModel
 from poikeras.records.reader import Split
 from poikeras.training.assembly import assemble, settle
-from poikeras.training.batches import Batches
+from poikeras.training.batches import PostBatches
 from poikeras.training.checkpoint import Checkpoint
-from poikeras.training.devices import Devices, computing_in, visible_devices
+from poikeras.training.devices import Devices, visible_devices
 from poikeras.training.features import cached_features
-from poikeras.training.loop import Loop
-from poikeras.training.optimizer import make_optimizer
+from poikeras.training.fitting import fit_weights
 from poikeras.training.presets import Choices, Settings
 from poikeras.training.source import Source
-from poikeras.training.steps import Scorer, Updater
+from poikeras.training.steps import Scorer
 from poikeras.training.workspace import Workspace
 
 SCALING_SAMPLE = 1024
@@ -71,36 +70,27 @@ def train(
         name = records.classes[counts.argmin()]
         raise PoikerasError(f"No training post of the class {name!r} has an image.")
     features = cached_features(model, splits, assembly.token_counts)
-    posts = {name: Batches(model, features[name], rows[name]) for name in splits}
+    posts = {name: PostBatches(model, features[name], rows[name]) for name in splits}
     class_weights = (counts.mean() / counts).astype(np.float32)
-    scoring_batch = settings.batch_size * 2
 
     metrics: dict[str, Any] = {"tokens": assembly.token_shares, "training": None}
-    score = Scorer(model, class_weights, scoring_batch)
+    score = Scorer(model, class_weights, settings.batch_size * 2)
     if settings.fusion == "majority":
         model.head.class_bias.assign(np.log(counts))
     else:
         model.head.class_bias.assign(settings.prior_weight * np.log(counts / counts.mean()))
         _adapt_scalers(model, settings, score, posts["train"])
-        tuned = model.tuned_encoders()
-        policy = devices.policy if tuned else "float32"
-        with strategy.scope():
-            steps = posts["train"].steps_per_epoch(settings.batch_size)
-            optimizer = make_optimizer(model, settings, steps, policy)
-        if devices.names or tuned:
-            where = f"{strategy.num_replicas_in_sync} GPU(s)" if devices.names else "the CPU"
-            progress.say(f"Training on {where}, in {policy}.")
-        update = Updater(model, optimizer, class_weights, strategy)
-        loop = Loop(model, settings, optimizer, update, score, checkpoint)
-        with computing_in(policy, [encoder.backbone for encoder in tuned]):
-            loop.run(posts["train"], posts["dev"], deadline)
-        if policy != "float32":
-            score = Scorer(model, class_weights, scoring_batch)  # As the export will compute.
-        metrics["training"] = {
-            "best_epoch": loop.position.best_epoch,
-            "stopped_by_time_limit": loop.timed_out,
-            "epochs": loop.position.history,
-        }
+        metrics["training"] = fit_weights(
+            model,
+            settings,
+            posts["train"],
+            posts["dev"],
+            score=score,
+            class_weights=class_weights,
+            devices=devices,
+            deadline=deadline,
+            checkpoint=checkpoint,
+        )
 
     reports = {}
     for name in [name for name in ("dev", "test") if name in posts]:
@@ -119,7 +109,7 @@ def _subset(split: Split, subset: str) -> np.ndarray:
     return np.flatnonzero(split.has_image)
 
 
-def _adapt_scalers(model: PostModel, settings: Settings, score: Scorer, train: Batches) -> None:
+def _adapt_scalers(model: PostModel, settings: Settings, score: Scorer, train: PostBatches) -> None:
     """Fits the head's standardisation to a sample of what the pretrained encoders give."""
     shuffled = np.random.default_rng(0).permutation(len(train))
     if model.head.text_scaler:

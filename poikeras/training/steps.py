@@ -1,13 +1,29 @@
 """The compiled steps: one update of the weights, and the model's outputs for cached posts."""
 
 from collections.abc import Iterator, Sequence
+from typing import Protocol
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from poikeras.models.post_model import PostModel, Tensors
+from poikeras.models.encoders import Encoder
+from poikeras.models.head import Head
+from poikeras.models.post_model import Tensors
 from poikeras.training.batches import Arrays, Batches
+
+
+class Trainable(Protocol):
+    """A head, and whatever else has to run on each batch before it."""
+
+    head: Head
+
+    @property
+    def trainable_weights(self) -> list[keras.Variable]: ...
+
+    def encode(self, batch: Tensors, training: bool | None = None) -> Tensors: ...
+
+    def tuned_encoders(self) -> list[Encoder]: ...
 
 
 def _full_precision(batch: Tensors) -> Tensors:
@@ -27,8 +43,11 @@ def _losses(outputs: Tensors, labels: tf.Tensor, class_weights: np.ndarray) -> t
 class Scorer:
     """Gives `scores`, `loss` and the encoders' pooled vectors for cached posts."""
 
-    def __init__(self, model: PostModel, class_weights: np.ndarray, batch_size: int) -> None:
+    def __init__(self, model: Trainable, class_weights: np.ndarray, batch_size: int) -> None:
         self._model, self._class_weights, self._batch_size = model, class_weights, batch_size
+        self.retrace()
+
+    def retrace(self) -> None:
         self._step = tf.function(lambda batches: self._outputs(next(batches)), autograph=False)
 
     def _outputs(self, batch: Tensors) -> Tensors:
@@ -58,7 +77,7 @@ class Updater:
 
     def __init__(
         self,
-        model: PostModel,
+        model: Trainable,
         optimizer: keras.optimizers.Optimizer,
         class_weights: np.ndarray,
         strategy: tf.distribute.Strategy,

@@ -53,14 +53,14 @@ def test_an_export_holds_each_weight_once(run):
 
 def test_grpc_gives_the_models_scores(address, expected):
     assert address.startswith("127.0.0.1:")
-    reply = Client(address, "poi")([text.encode() for text in TEXTS], IMAGES)
+    reply = Client(address, "poi")(text=[text.encode() for text in TEXTS], image=IMAGES)
     np.testing.assert_allclose(reply["scores"], expected, atol=1e-5)
     assert reply["image_status"].tolist() == [b"none", b"ok", b"ok", b"none"]
 
 
 def test_bad_bytes_mark_only_their_own_row(address, expected):
     texts = [b"\xff\xfe", b"word " * 200_000, TEXTS[2].encode()]
-    reply = Client(address, "poi")(texts, [b"junk", IMAGES[1][:200], IMAGES[2]])
+    reply = Client(address, "poi")(text=texts, image=[b"junk", IMAGES[1][:200], IMAGES[2]])
     assert reply["image_status"].tolist() == [b"unreadable", b"unreadable", b"ok"]
     np.testing.assert_allclose(reply["scores"][2], expected[2], atol=1e-5)
 
@@ -105,7 +105,7 @@ def test_the_clients_errors_name_the_cause(run):
         Client(f"127.0.0.1:{port}", "other")
     server.stop(0).wait()
     with pytest.raises(poikeras.PoikerasError, match="No server answers"):
-        Client(f"127.0.0.1:{port}", "poi")
+        Client(f"127.0.0.1:{port}", "poi", retries=0)
 
 
 def test_export_adds_the_next_version(cli, run, tmp_path):

@@ -53,7 +53,7 @@ def test_the_keras_file_gives_the_same_scores(classifier):
 
 
 def test_the_export_gives_the_same_scores(classifier):
-    reply = Export(classifier.folder / "export" / "1")([t.encode() for t in TEXTS], IMAGES)
+    reply = Export(classifier.folder / "export" / "1")(text=TEXTS, image=IMAGES)
     np.testing.assert_allclose(reply["scores"], classifier.scores, atol=1e-5)
     assert {len(value) for value in reply.values()} == {4}
     assert (reply["label"] == reply["classes"][range(4), reply["scores"].argmax(1)]).all()

@@ -33,5 +33,5 @@ def test_sentence_piece_with_a_tuned_dinov2(make, frame, tmp_path):
     expected = trained.model_(posts)
     assert trained.model_.image_encoder.regions == 16
     np.testing.assert_allclose(poikeras.load(tmp_path / "run").model_(posts), expected, atol=1e-5)
-    reply = Export(tmp_path / "run" / "export" / "1")(TEXTS, IMAGES)
+    reply = Export(tmp_path / "run" / "export" / "1")(text=TEXTS, image=IMAGES)
     np.testing.assert_allclose(reply["scores"], expected, atol=1e-5)

@@ -65,3 +65,15 @@ def test_bad_rows_leave_the_others_alone():
 @given(st.binary(max_size=60))
 def test_a_damaged_exif_block_does_not_lose_the_picture(block):
     assert decode(encoded(picture(), exif=b"Exif\0\0" + block))[1].all()
+
+
+def test_keeping_the_aspect_centres_the_picture_on_black():
+    wide = encoded(Image.new("RGB", (200, 100), "white"), "PNG")
+    turned = encoded(Image.new("RGB", (200, 100), "white"), exif=exif(Orientation=6))
+    line = encoded(Image.new("RGB", (900, 1), "white"), "PNG")
+    pixels, decoded = ImageDecoder(32, keep_aspect=True)(tf.constant([wide, turned, line]))
+    expected = np.zeros((32, 32), bool)
+    expected[8:24] = True
+    assert decoded.numpy().all()
+    assert np.array_equal(pixels[0, ..., 0] > 250, expected)
+    assert np.array_equal(pixels[1, ..., 0] > 250, expected.T)

@@ -35,6 +35,6 @@ def test_run_folder_and_export(stored):
     classifier = poikeras.load(stored / "run")
     scores = classifier.model_({"text": texts, "image": images})
     np.testing.assert_allclose(scores, expected["scores"], atol=1e-4)
-    reply = Export(stored / "run" / "export" / "1")(texts, images)
+    reply = Export(stored / "run" / "export" / "1")(text=texts, image=images)
     np.testing.assert_allclose(reply["scores"], expected["scores"], atol=1e-4)
     assert (classifier.save(stored / "again") / "report.html").exists()

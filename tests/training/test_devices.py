@@ -50,7 +50,7 @@ def test_mixed_precision_on_two_devices_exports_float32(source, tiny, tmp_path, 
     assert losses[-1] < losses[0]
     expected = trained.model({"text": TEXTS, "image": IMAGES})
     export = Export(export_model(trained.model, tmp_path / "models"))
-    np.testing.assert_allclose(export(TEXTS, IMAGES)["scores"], expected, atol=1e-5)
+    np.testing.assert_allclose(export(text=TEXTS, image=IMAGES)["scores"], expected, atol=1e-5)
     trained.model.save(tmp_path / "model.keras")
     loaded = keras.saving.load_model(tmp_path / "model.keras")
     np.testing.assert_allclose(loaded({"text": TEXTS, "image": IMAGES}), expected, atol=1e-6)

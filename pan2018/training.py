@@ -1,0 +1,140 @@
+"""One run: each language's text, image and combined systems, as one model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pan2018.answers import Answers
+from pan2018.encoded import Encoders
+from pan2018.features import Features
+from pan2018.presets import SEQUENCE_FUSIONS, Recipe
+from pan2018.source import Source
+from pan2018.systems import System, Systems
+from poikeras import progress
+from poikeras.catalog import short_name
+from poikeras.errors import PoikerasError
+from poikeras.models.author_model import AuthorModel, Profiles
+from poikeras.models.profile import ANSWERS, Profile
+from poikeras.models.term_features import TfIdf
+
+STRONGEST_TERMS = 15
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: AuthorModel
+    metrics: dict[str, Any]
+    predictions: pd.DataFrame  # For each language's test set, or its validation set.
+
+
+def train(recipe: Recipe, source: Source, deadline: float) -> Trained:
+    encoders, fusion = Encoders(recipe.max_tweets), recipe.choices.fusion
+    classes = sorted({label for authors in source.authors.values() for label in authors.labels})
+    # Every language is checked, and every download made, before any is trained.
+    candidates = {}
+    for language, authors in source.authors.items():
+        images = recipe.image_encoders() if authors.photo_counts[: authors.training].any() else []
+        if fusion == "image" and not images:
+            raise PoikerasError(f"The fusion 'image' needs photos, and {language} has none.")
+        candidates[language] = recipe.text_systems(language), images
+        for name in images:
+            encoders.photos(name)
+
+    profiles, details = [], {}
+    answers: dict[str, dict[str, Answers]] = {"dev": {}, "test": {}}
+    for language, (texts, images) in candidates.items():
+        features = Features(source.authors[language], recipe, encoders)
+        systems = Systems(features, source.groups[language], recipe.choices.seed, deadline)
+        chosen, tried = _choose(systems, fusion, texts, images)
+        profiles.append(_profile(systems, *chosen))
+        details[language] = _details(systems, profiles[-1], chosen) | {"candidates": tried}
+        for split, stage in (("dev", systems.trial), ("test", systems.final)):
+            if len(stage.held_out):
+                scores = [s.dev if split == "dev" else s.refit.scores for s in chosen]
+                answers[split][language] = Answers.of_rows(
+                    features.authors,
+                    stage.held_out,
+                    dict(zip(ANSWERS, scores, strict=True)),
+                    features.classes,
+                    classes,
+                )
+                details[language][split] = answers[split][language].scores_by_answer()
+    reports = {
+        split: Answers.join(some.values()).report() for split, some in answers.items() if some
+    }
+    shown = Answers.join((answers["dev"] | answers["test"]).values())
+    return Trained(AuthorModel(Profiles(profiles)), reports | {"languages": details}, shown.table())
+
+
+def _choose(
+    systems: Systems, fusion: str, texts: list[str], images: list[str]
+) -> tuple[tuple[System, System, System], dict[str, float]]:
+    """The combined, text and image systems, and every candidate's validation accuracy."""
+    language, tried = systems.features.language, {}
+
+    def noted(system: System) -> System:
+        name = short_name(system.name)
+        tried[name] = systems.accuracy(system.dev, "dev")
+        progress.say(f"{language}: {name} has a validation accuracy of {100 * tried[name]:.1f}.")
+        return system
+
+    text = systems.best([noted(systems.text(name)) for name in texts])
+    image = systems.best([noted(systems.image(name)) for name in images])
+    if texts and images:
+        return (noted(systems.combined(fusion, text, image)), text, image), tried
+    if texts and fusion != "text":
+        progress.say(
+            f"{language}: NO TRAINING AUTHOR HAS A PHOTO, so the combined answer is the text "
+            "system's, and the image answer is the commonest class."
+        )
+    return (image if images else text, text, image), tried
+
+
+def _profile(systems: Systems, combined: System, text: System, image: System) -> Profile:
+    """The refitted systems, as the layer that is served."""
+    features, stage = systems.features, systems.final
+    progress.say(f"{features.language}: refitting on all {len(stage.rows):,} training authors.")
+    fusion = "text" if combined is text else "image" if combined is image else combined.name
+    words = None if text.name == "majority" else stage.text(text.name)
+    pooled, network = bool(words and words.pooled), combined.refit.network
+    tweets = features.tweets if pooled or fusion in SEQUENCE_FUSIONS else None
+    photos = None if image.name == "majority" else features.photos(image.name)
+    profile = Profile(
+        features.language,
+        features.classes,
+        fusion,
+        terms=words.terms if words else [],
+        tweets=tweets.layer if tweets else None,
+        pool_tweets=pooled,
+        photos=photos.layer if photos else None,
+        projection=network.projection if network else None,
+        head=network.head if network else None,
+    )
+    for sequences, average in ((tweets, profile.average_tweet), (photos, profile.average_photo)):
+        if sequences:
+            average.assign(sequences.average(stage.rows))
+    layers = profile.joint, profile.voters.text_projection, profile.voters.image_projection
+    for system, layer in zip((combined, text, image), layers, strict=True):
+        if layer and system.refit.linear:
+            system.refit.linear.copy_to(layer)
+    return profile
+
+
+def _details(systems: Systems, profile: Profile, chosen: tuple[System, ...]) -> dict[str, Any]:
+    parts = zip(("combined", "text", "image"), chosen, strict=True)
+    details: dict[str, Any] = {
+        "systems": {part: {"name": short_name(s.name)} | s.chosen for part, s in parts},
+        "text_encoder": short_name(systems.features.text_encoder) if profile.tweets else None,
+        "strongest_terms": {},
+    }
+    if profile.terms and all(isinstance(layer, TfIdf) for layer in profile.terms):
+        # A weight times its feature's spread is how far that term moves the scores.
+        terms = [term for layer in profile.terms for term in layer.terms]
+        spread = np.sqrt(systems.final.text(chosen[1].name).design.variance)
+        pull = (profile.voters.text_projection.kernel.numpy().T * spread)[:, : len(terms)]
+        for name, weights in zip(profile.classes, pull, strict=True):
+            top = dict.fromkeys(terms[at] for at in np.argsort(-weights)[: 3 * STRONGEST_TERMS])
+            details["strongest_terms"][name] = list(top)[:STRONGEST_TERMS]
+    return details

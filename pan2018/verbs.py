@@ -1,0 +1,138 @@
+"""What the command line's verbs do for `--task pan`. Each imports what is slow when it runs."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pan2018
+from pan2018.presets import PAPER_FUSIONS, PAPER_IMAGE_ENCODERS, Recipe
+from poikeras.catalog import FUSIONS
+from poikeras.cli.display import print_table
+from poikeras.cli.options import AuthorOptions
+from poikeras.errors import PoikerasError, require_choice
+from poikeras.files import require_vacant
+from poikeras.quiet import start_tensorflow
+from poikeras.training.presets import Choices
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from poikeras.deploy.backend import Backend
+
+
+def fit(
+    choices: Choices, options: AuthorOptions, data: Path | None, out: Path, overwrite: bool
+) -> None:
+    recipe = _recipe(choices, options)
+    profiler = pan2018.AuthorProfiler(
+        **asdict(choices), text_system=recipe.text_system, word_vectors=recipe.word_vectors
+    )
+    profiler.fit(data, **options.corpus(), out=out, overwrite=overwrite)
+    _print_accuracy(
+        {
+            f"{language}, {split}": found[split]
+            for language, found in profiler.metrics_["languages"].items()
+            for split in ("dev", "test")
+            if split in found
+        }
+    )
+
+
+def predict(
+    backend: "Backend", data: Path | None, text: str, photo: bytes, languages: Sequence[str]
+) -> "pd.DataFrame":
+    from pan2018.corpus import Author, Content, find_authors
+    from pan2018.scoring import ask
+
+    if data:
+        return ask(backend, find_authors(data, labelled=False, languages=languages)).table()
+    author = Author("1", languages[-1] if languages else "", Path("--text"))
+    return ask(backend, [author], [Content([text] * bool(text), [photo] * bool(photo), [])]).table()
+
+
+def evaluate(
+    backend: Callable[[], "Backend"], data: Path, languages: Sequence[str], as_json: bool
+) -> None:
+    from pan2018.corpus import find_authors
+
+    authors = find_authors(data, labelled=True, languages=languages)
+    model = backend()
+    from pan2018 import scoring
+
+    report = scoring.evaluate(model, authors)
+    if as_json:
+        print(json.dumps(report, indent=2))
+    else:
+        _print_accuracy(report["languages"])
+
+
+def records(options: AuthorOptions, data: Path, out: Path) -> None:
+    from pan2018.corpus import find_splits
+
+    if options.groups or options.text_system or options.word_vectors:
+        raise PoikerasError("Give --groups, --text-system and --word-vectors to `fit`.")
+    splits = find_splits(data, options.test_data, options.languages)
+    start_tensorflow()
+    from pan2018.records import Records, write_records
+
+    write_records(splits, out)
+    written = Records(out)
+    print("\n".join(map(written.summary, written.languages)))
+
+
+def compare(
+    choices: Choices,
+    options: AuthorOptions,
+    data: Path | None,
+    out: Path,
+    *,
+    fusions: Sequence[str],
+    encoders: Sequence[str],
+    seeds: int,
+) -> None:
+    recipe = _recipe(choices, options)
+    for fusion in fusions:
+        require_choice("fusion", fusion, [name for name, row in FUSIONS.items() if row.layer])
+    require_vacant(out)
+    start_tensorflow()
+    from pan2018 import compare as comparison
+    from pan2018.source import Corpus, open_source
+
+    with open_source(Corpus(data=data, **options.corpus()), photos=True) as source:
+        results = comparison.compare(
+            recipe,
+            source,
+            fusions=fusions or PAPER_FUSIONS,
+            encoders=encoders or PAPER_IMAGE_ENCODERS,
+            seeds=seeds,
+        )
+    comparison.write_results(results, out)
+    print(comparison.markdown(results))
+    print(f"The tables are in {out}, as results.md and results.csv.")
+
+
+def demo_data(out: Path) -> Path:
+    from pan2018.demo import write_demo
+
+    return write_demo(out)
+
+
+def _recipe(choices: Choices, options: AuthorOptions) -> Recipe:
+    vectors = {}
+    for pair in options.word_vectors:
+        language, _, path = pair.partition("=")
+        if not path:
+            raise PoikerasError(f"--word-vectors takes LANGUAGE=FILE. Got {pair!r}.")
+        vectors[language] = Path(path).expanduser()
+    return Recipe(choices=choices, text_system=options.text_system, word_vectors=vectors)
+
+
+def _print_accuracy(reports: dict[str, dict[str, Any]]) -> None:
+    rows = [
+        [title, f"{answers['text']['posts']:,}"]
+        + [f"{100 * scores['accuracy']:.1f}" for scores in answers.values()]
+        for title, answers in reports.items()
+    ]
+    print_table(["Accuracy", "Authors", "Text", "Image", "Combined"], rows)

@@ -1,0 +1,40 @@
+"""fastText's vectors, for the words that the training authors use."""
+
+from pathlib import Path
+
+import numpy as np
+from gensim.models import KeyedVectors
+from gensim.models.fasttext import load_facebook_vectors
+
+from pan2018.counts import Counts
+from poikeras.errors import PoikerasError
+from poikeras.models.term_features import MeanVector
+
+MAX_WORDS = 50_000
+MAX_LINES = 500_000  # A `.vec` file has its commonest words first.
+
+
+def read_vectors(path: Path) -> KeyedVectors:
+    """A `.bin` model also makes up vectors for words that it lacks, from their letters."""
+    try:
+        if ".bin" in path.suffixes:
+            return load_facebook_vectors(str(path.absolute()))
+        return KeyedVectors.load_word2vec_format(path.absolute(), limit=MAX_LINES)
+    except Exception as error:  # gensim has no error of its own, and raises a dozen kinds.
+        raise PoikerasError(
+            f"{path} is not a whole fastText .vec or .bin file, in UTF-8: {str(error)[:200]}"
+        ) from error
+
+
+def mean_vectors(
+    counts: Counts, vectors: KeyedVectors, rows: np.ndarray
+) -> tuple[MeanVector, np.ndarray] | None:
+    """As `Counts.tf_idf`."""
+    columns = counts.vocabulary(rows, MAX_WORDS)[0]
+    words = counts.spell(columns)
+    known = np.array([word in vectors for word in words], dtype=bool)
+    if not known.any():
+        return None
+    layer = MeanVector(counts.ngrams, int(known.sum()), vectors.vector_size)
+    layer.vectors.assign(vectors[words[known]])
+    return layer, counts.apply(layer, columns[known])

@@ -1,0 +1,117 @@
+"""The whole author-profiling model, from a serialised author to class scores."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from poikeras.data.limits import MAX_AUTHOR_BYTES, MAX_AUTHOR_PHOTOS, MAX_AUTHOR_TWEETS
+from poikeras.models.composite import Composite
+from poikeras.models.post_model import Tensors, as_tensors
+from poikeras.models.profile import ANSWERS, Profile
+from poikeras.preprocess.tolerant import map_rows
+from poikeras.records.schema import parse_author
+
+
+@keras.saving.register_keras_serializable("poikeras")
+class Profiles(Composite):
+    """Sends each author to the profile of their language, one author at a time.
+
+    Gives `ANSWERS` [batch, classes], `photos_used` [batch], and `status` [batch]: "ok", or, with
+    scores of zero, "unreadable", "too large" or "unknown language".
+    """
+
+    parts = ("profiles",)
+
+    def __init__(self, profiles: Sequence[Profile], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.profiles = list(profiles)
+        self.classes = sorted({name for profile in profiles for name in profile.classes})
+        self.supports_jit = False
+        spec = tf.TensorSpec([None], tf.string)
+        self._graph = tf.function(self._batch, [spec], autograph=False)
+
+    def call(self, author: tf.Tensor) -> Tensors:
+        return self._graph(author)
+
+    def _batch(self, authors: tf.Tensor) -> Tensors:
+        readable = map_rows(lambda row: tf.size(parse_author(row)["tweets"]), authors, 0)[1]
+        specs = tf.nest.map_structure(tf.TensorSpec.from_tensor, self._refusal(""))
+        rows = (tf.where(readable, authors, ""), readable | tf.equal(authors, ""))
+        return tf.map_fn(lambda row: self._one(*row), rows, fn_output_signature=specs)
+
+    def _one(self, record: tf.Tensor, readable: tf.Tensor) -> Tensors:
+        author = parse_author(record)
+        languages = [profile.language for profile in self.profiles]
+        # With one language there is nothing to choose, so an author needn't name it.
+        unnamed = tf.equal(author["language"], "") & (len(languages) == 1)
+        too_large = (
+            (tf.strings.length(record) > MAX_AUTHOR_BYTES)
+            | (tf.size(author["tweets"]) > MAX_AUTHOR_TWEETS)
+            | (tf.size(author["photos"]) > MAX_AUTHOR_PHOTOS)
+        )
+        matches = tf.equal(author["language"], languages) | unnamed
+        cases = tf.concat([[~readable, too_large], matches, [True]], axis=0)
+        branches = [
+            partial(self._refusal, "unreadable"),
+            partial(self._refusal, "too large"),
+            *(partial(self._answer, profile, author) for profile in self.profiles),
+            partial(self._refusal, "unknown language"),
+        ]
+        return tf.switch_case(tf.cast(tf.where(cases)[0, 0], tf.int32), branches)
+
+    def _answer(self, profile: Profile, author: Tensors) -> Tensors:
+        features = profile.features(author["tweets"], author["photos"])
+        # A language may lack some of the classes.
+        spread = np.equal.outer(list(profile.classes), list(self.classes)).astype(np.float32)
+        answers = {name: (x @ spread)[0] for name, x in profile.classify(features).items()}
+        return answers | {"photos_used": features["photos_used"][0], "status": tf.constant("ok")}
+
+    def _refusal(self, status: str) -> Tensors:
+        nothing = dict.fromkeys(ANSWERS, tf.zeros(len(self.classes)))
+        return nothing | {"photos_used": tf.constant(0), "status": tf.constant(status)}
+
+    def compute_output_spec(self, author: keras.KerasTensor) -> Tensors:
+        scores = {name: keras.KerasTensor((*author.shape, len(self.classes))) for name in ANSWERS}
+        kinds = {"photos_used": "int32", "status": "string"}
+        return scores | {name: keras.KerasTensor(author.shape, kinds[name]) for name in kinds}
+
+
+@keras.saving.register_keras_serializable("poikeras")
+class AuthorModel(keras.Model):
+    """A functional model of `{"author": ...}`, string [batch], giving scores [batch, classes].
+
+    Each author is a serialised `tf.train.Example`, as `serialize_author` makes them.
+
+    Example:
+        model = keras.saving.load_model("runs/pan/model.keras")
+        model({"author": [serialize_author("en", ["first tweet", "second tweet"])]})
+    """
+
+    def __init__(self, profiles: Profiles, **kwargs: Any) -> None:
+        self.profiles = profiles
+        inputs = {"author": keras.Input((), dtype="string", name="author")}
+        super().__init__(inputs=inputs, outputs=self.run(inputs)["scores"], **kwargs)
+        self.classes = list(profiles.classes)
+
+    def run(self, authors: Tensors) -> Tensors:
+        """All the outputs of `Profiles`."""
+        return self.profiles(authors["author"])
+
+    def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        return super().__call__(as_tensors(inputs), *args, **kwargs)
+
+    def predict(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+        return super().predict(as_tensors(x), *args, **kwargs)
+
+    def get_config(self) -> dict[str, Any]:
+        return {"name": self.name, "profiles": keras.saving.serialize_keras_object(self.profiles)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "AuthorModel":
+        return cls(
+            **config | {"profiles": keras.saving.deserialize_keras_object(config["profiles"])}
+        )

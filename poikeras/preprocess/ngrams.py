@@ -1,0 +1,98 @@
+"""An author's tweets as counts of word or character n-grams."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+import tensorflow_text as tf_text
+
+from poikeras.preprocess.text import MENTION, URL, URL_PLACEHOLDER, valid_text
+
+WORD = r"\pL\pN_"  # `\w` would be ASCII only.
+RETWEET = r"(?s)RT @.*"
+HASHTAG = rf"#[{WORD}\pM]+"
+
+
+@keras.saving.register_keras_serializable("poikeras")
+class NGrams(keras.layers.Layer):
+    """Maps one author's tweets, string [tweets], to the distinct n-grams and their counts.
+
+    `unit` is "word" (two or more letters or digits), "token" (any word, and each other symbol)
+    or "char". N-grams have `sizes[0]` to `sizes[1]` units. Those of words stay within a tweet;
+    for characters the tweets are joined by line breaks. Links and user names are dropped, or
+    with `placeholders` replaced. Without `accents`, combining marks are dropped.
+    """
+
+    def __init__(
+        self,
+        unit: str,
+        sizes: Sequence[int],
+        *,
+        lowercase: bool = True,
+        accents: bool = True,
+        retweets: bool = True,
+        hashtags: bool = True,
+        placeholders: bool = False,
+        stop_words: Sequence[str] = (),
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.unit, self.sizes = unit, list(sizes)
+        self.lowercase, self.accents = lowercase, accents
+        self.retweets, self.hashtags, self.placeholders = retweets, hashtags, placeholders
+        self.stop_words = list(stop_words)
+        self.built = True
+
+    def call(self, tweets: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        tweets = self._clean(tweets)
+        grams = self._characters(tweets) if self.unit == "char" else self._words(tweets)
+        distinct, _, counts = tf.unique_with_counts(grams)
+        if not self.stop_words:
+            return distinct, counts
+        # They are spelled as the tweets now are: in lower case, and without accents.
+        stops = tf.constant(list(self.stop_words))
+        kept = tf.raw_ops.ListDiff(x=distinct, y=self._fold(stops))
+        return kept.out, tf.gather(counts, kept.idx)
+
+    def _clean(self, tweets: tf.Tensor) -> tf.Tensor:
+        tweets = valid_text(tweets)
+        if not self.retweets:
+            tweets = tweets[~tf.strings.regex_full_match(tweets, RETWEET)]
+        text = tf.strings.regex_replace(tweets, URL, URL_PLACEHOLDER if self.placeholders else " ")
+        text = tf.strings.regex_replace(text, MENTION, r"\1@" if self.placeholders else r"\1 ")
+        if not self.hashtags:
+            text = tf.strings.regex_replace(text, HASHTAG, " ")
+        return self._fold(text)
+
+    def _fold(self, text: tf.Tensor) -> tf.Tensor:
+        if not self.accents:
+            text = tf.strings.regex_replace(tf_text.normalize_utf8(text, "NFKD"), r"\p{Mn}+", "")
+        return tf.strings.lower(text, encoding="utf-8") if self.lowercase else text
+
+    def _words(self, tweets: tf.Tensor) -> tf.Tensor:
+        # Plain spaces, the commonest match by far, are left to the split, which is much faster.
+        if self.unit == "word":
+            words = tf.strings.split(tf.strings.regex_replace(tweets, rf"[^{WORD} ]+", " "))
+            long = tf.strings.length(words.flat_values, "UTF8_CHAR") > 1
+            words = tf.ragged.boolean_mask(words, words.with_flat_values(long))
+        else:
+            words = tf.strings.split(tf.strings.regex_replace(tweets, rf"[^{WORD}\pM ]", r" \0 "))
+        widths = list(range(self.sizes[0], self.sizes[1] + 1))
+        return tf.strings.ngrams(words, widths).flat_values
+
+    def _characters(self, tweets: tf.Tensor) -> tf.Tensor:
+        tweets = tf.strings.strip(tf.strings.regex_replace(tweets, r"\s\s+", " "))
+        text = tf.strings.reduce_join(tweets, separator="\n")
+        octets = tf.io.decode_raw(text, tf.uint8)
+        starts = tf.where(tf.not_equal(octets // 64, 2))[:, 0]  # UTF-8 continues with bits 10.
+        starts = tf.concat([starts, [tf.size(octets, tf.int64)]], axis=0)
+        sizes = range(self.sizes[0], self.sizes[1] + 1)
+        first = tf.concat([starts[:-size] for size in sizes], axis=0)
+        after = tf.concat([starts[size:] for size in sizes], axis=0)
+        return tf.strings.substr(text, first, after - first)
+
+    def get_config(self) -> dict[str, Any]:
+        flags = ("unit", "lowercase", "accents", "retweets", "hashtags", "placeholders")
+        lists = {"sizes": list(self.sizes), "stop_words": list(self.stop_words)}
+        return super().get_config() | {name: getattr(self, name) for name in flags} | lists

@@ -1,0 +1,186 @@
+import io
+import json
+import shutil
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pan2018
+import poikeras
+from pan2018.demo import write_demo
+from pan2018.encoded import Encoders
+from pan2018.features import Features
+from pan2018.presets import Recipe
+from pan2018.source import Corpus, open_source
+from pan2018.systems import Systems
+from poikeras.deploy.saved import Export
+from poikeras.deploy.server import start_server
+from poikeras.records.schema import serialize_author
+from poikeras.training.presets import Choices
+from tests.support import IMAGES, python
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    """English with a third class and a broken photo, and Spanish, renamed, with no photos."""
+    folder = write_demo(tmp_path_factory.mktemp("data"), authors=30)
+    for split in folder.iterdir():
+        shutil.rmtree(split / "ar")
+        shutil.rmtree(split / "es" / "photo")
+        (split / "es" / "es.txt").rename(split / "xx.txt")
+        (split / "es").rename(split / "xx")
+        truth = split / "en" / "en.txt"
+        truth.write_text(truth.read_text().replace("cook", "<baker>", 5))
+    min((folder / "train").glob("en/photo/*/*")).write_bytes(b"junk")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def pan_run(data, tiny, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pan-run") / "run"
+    pan2018.AuthorProfiler(image_encoder=tiny["image_encoder"], verbose=False).fit(data, out=folder)
+    return folder
+
+
+def read(source):
+    return pd.read_csv(source, dtype={"id": str})
+
+
+def test_the_run_folder(pan_run):
+    metrics = json.loads((pan_run / "metrics.json").read_text())
+    assert metrics["languages"]["xx"]["test"]["combined"]["accuracy"] > 0.75
+    assert metrics["languages"]["xx"]["dev"]["text"]["posts"] in (8, 9, 10)
+    assert [s["name"] for s in metrics["languages"]["xx"]["systems"].values()] == [
+        "mixed",
+        "mixed",
+        "majority",
+    ]
+    page = (pan_run / "report.html").read_text()
+    assert "aggregate research" in page
+    assert "1 unreadable photo(s)" in page
+    assert "<baker>" not in page
+    with pytest.raises(poikeras.PoikerasError, match="task pan, not poi"):
+        poikeras.load(pan_run)
+
+
+def test_predict_gives_the_runs_scores_locally_and_through_a_server(cli, pan_run, data):
+    expected = read(pan_run / "predictions.csv")
+    assert not expected.query("language == 'xx'")["p_<baker>"].any()
+    server, port, _ = start_server(pan_run / "export", "pan", host="127.0.0.1", port=0)
+    for source in ([pan_run], ["--server", f"127.0.0.1:{port}", "--model", "pan"]):
+        table = read(io.StringIO(cli("predict", *source, "--data", data / "test")[1]))
+        pd.testing.assert_frame_equal(table, expected, atol=1e-4)
+    remote = [
+        "predict",
+        "--server",
+        f"127.0.0.1:{port}",
+        "--model",
+        "pan",
+        "--text",
+        "tienda valle cumbre",
+    ]
+    assert "Name one with --language" in cli(*remote)[2]
+    assert "not trained on the language 'fr'" in cli(*remote, "--language", "fr")[2]
+    assert cli(*remote, "--language", "xx")[1].startswith("Predicted: hiker")
+    server.stop(0)
+
+
+def test_evaluate_gives_the_runs_metrics(cli, pan_run, data):
+    report = json.loads(cli("evaluate", pan_run, "--data", data / "test", "--json")[1])
+    metrics = json.loads((pan_run / "metrics.json").read_text())
+    assert report.pop("languages")["en"] == metrics["languages"]["en"]["test"]
+    assert report == metrics["test"]
+
+
+def test_a_bad_author_marks_only_their_own_row(pan_run):
+    good = serialize_author("en", ["soup bread"], [IMAGES[1], b"junk"])
+    odd = [b"\xffjunk", serialize_author("fr", ["a"]), serialize_author("en", ["a"] * 10_001)]
+    reply = Export(pan_run / "export" / "1")(author=[*odd, serialize_author("en", []), good])
+    assert reply["status"].tolist() == [
+        b"unreadable",
+        b"unknown language",
+        b"too large",
+        b"ok",
+        b"ok",
+    ]
+    assert reply["photos_used"].tolist() == [0, 0, 0, 0, 1]
+    np.testing.assert_allclose(reply["scores"].sum(axis=1), [0, 0, 0, 1, 1], atol=1e-5)
+    alone = pan2018.load(pan_run).model_({"author": [good]})
+    np.testing.assert_allclose(reply["scores"][-1:], alone, atol=1e-5)
+
+
+def test_the_shared_tasks_xml(pan_run, data, tmp_path):
+    result = python("-m", "pan2018", "--model", pan_run, "-i", data / "test", "-o", tmp_path)
+    assert result.returncode == 0, result.stderr
+    for row in read(pan_run / "predictions.csv").itertuples():
+        assert ElementTree.parse(tmp_path / row.language / f"{row.id}.xml").getroot().attrib == {
+            "id": row.id,
+            "lang": row.language,
+            "gender_txt": row.predicted_text,
+            "gender_img": row.predicted_image,
+            "gender_comb": row.predicted,
+        }
+
+
+def test_an_account_stays_on_one_side(corpus, tmp_path):
+    ids = sorted(path.stem for path in corpus.glob("en/text/*"))
+    (tmp_path / "groups").write_text("".join(f"{id}:::{n // 3}\n" for n, id in enumerate(ids)))
+    with open_source(Corpus(data=corpus, groups=tmp_path / "groups"), photos=False) as source:
+        features = Features(source.authors["en"], Recipe(choices=Choices()), Encoders(1))
+        trial = Systems(features, source.groups["en"], seed=0).trial
+    fitted, held_out = (
+        {ids.index(features.authors.ids[row]) // 3 for row in rows}
+        for rows in (trial.rows, trial.held_out)
+    )
+    assert not fitted & held_out
+    assert len(fitted) > len(held_out) > 0
+
+
+def test_compare_gives_three_tables_from_records(cli, demo, tiny, tmp_path):
+    assert (
+        cli(
+            "records",
+            "--task",
+            "pan",
+            "--data",
+            demo,
+            "--language",
+            "es",
+            "--out",
+            tmp_path / "records",
+        )[0]
+        == 0
+    )
+    options = ["--image-encoders", tiny["image_encoder"], "--seeds", 2, "--epochs", 2]
+    code, out, _ = cli(
+        "compare",
+        "--task",
+        "pan",
+        "--data",
+        tmp_path / "records",
+        "--out",
+        tmp_path / "out",
+        *options,
+    )
+    assert (code, out.count("| System | es, dev | es, test |")) == (0, 3)
+    systems = pd.read_csv(tmp_path / "out" / "results.csv").groupby("table")["system"].unique()
+    assert list(systems["text"]) == ["word_uni", "word_bi", "char", "all_bow", "mixed"]
+    assert list(systems["fusion"]) == ["concat", "voting", "gmu"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--task", "pan", "--text-system", "avg_fast"], "--word-vectors en=FILE"),
+        (["--task", "pan", "--text-system", "tri"], "Unknown text system"),
+        (["--task", "pan", "--group", "user"], "see --groups"),
+        (["--language", "en"], "don't apply to the task poi"),
+    ],
+)
+def test_mistakes_leave_nothing(cli, corpus, tmp_path, arguments, message):
+    code, _, error = cli("fit", "--data", corpus, "--out", tmp_path / "run", *arguments)
+    assert code == 1
+    assert message in error
+    assert not (tmp_path / "run").exists()
