@@ -7,10 +7,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from poikeras import progress
+from poikeras.data.formats import reading
 from poikeras.data.limits import MAX_AUTHOR_BYTES, MAX_AUTHOR_PHOTOS, MAX_AUTHOR_TWEETS
 from poikeras.data.photos import SUFFIXES, read_photo
 from poikeras.data.posts import label_key, one_spelling
-from poikeras.data.tables import reading
 from poikeras.errors import PoikerasError, listing
 from poikeras.threads import CORES, map_ahead
 

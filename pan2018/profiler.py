@@ -17,7 +17,7 @@ from poikeras.analysis.report import render_report
 from poikeras.catalog import FUSIONS
 from poikeras.data.tables import format_table
 from poikeras.estimator import Estimator, Run, run_config
-from poikeras.files import StrPath
+from poikeras.files import StrPath, local_path
 from poikeras.models.author_model import AuthorModel
 from poikeras.training.presets import Choices
 from poikeras.training.workspace import Workspace
@@ -62,7 +62,7 @@ class AuthorProfiler(Estimator[AuthorModel]):
     ) -> Self:
         """Trains on a corpus, on a records folder, or, with no data, on the demo corpus."""
         paths = {"data": data, "test_data": test_data, "groups": groups}
-        given = {name: Path(path).expanduser() for name, path in paths.items() if path}
+        given = {name: local_path(path) for name, path in paths.items() if path}
         corpus = Corpus(**given, languages=languages)
         return self._fit(
             partial(self._train, corpus, self.recipe.choices.deadline()), out, overwrite

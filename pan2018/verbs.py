@@ -12,7 +12,7 @@ from poikeras.catalog import FUSIONS
 from poikeras.cli.display import print_table
 from poikeras.cli.options import AuthorOptions
 from poikeras.errors import PoikerasError, require_choice
-from poikeras.files import require_vacant
+from poikeras.files import local_path, require_vacant
 from poikeras.quiet import start_tensorflow
 from poikeras.training.presets import Choices
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def fit(
-    choices: Choices, options: AuthorOptions, data: Path | None, out: Path, overwrite: bool
+    choices: Choices, options: AuthorOptions, data: str | None, out: Path, overwrite: bool
 ) -> None:
     recipe = _recipe(choices, options)
     profiler = pan2018.AuthorProfiler(
@@ -85,7 +85,7 @@ def records(options: AuthorOptions, data: Path, out: Path) -> None:
 def compare(
     choices: Choices,
     options: AuthorOptions,
-    data: Path | None,
+    data: str | None,
     out: Path,
     *,
     fusions: Sequence[str],
@@ -100,7 +100,9 @@ def compare(
     from pan2018 import compare as comparison
     from pan2018.source import Corpus, open_source
 
-    with open_source(Corpus(data=data, **options.corpus()), photos=True) as source:
+    with open_source(
+        Corpus(data=local_path(data) if data else None, **options.corpus()), photos=True
+    ) as source:
         results = comparison.compare(
             recipe,
             source,

@@ -26,7 +26,7 @@ from poikeras.training.workspace import Workspace
 class PostClassifier(Estimator[PostModel]):
     """Classifies posts from their text and photos.
 
-    Wherever a table is taken, it is a CSV or TSV file's path, or a DataFrame. Options left as
+    Wherever a table is taken, it is a file's path or a DataFrame. Options left as
     `None` take the preset's value. `columns` maps any of text, label, image, id, split and
     group to the table's own name for it.
 

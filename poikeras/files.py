@@ -7,13 +7,27 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from poikeras.errors import PoikerasError
 
 StrPath = str | os.PathLike[str]
 
 SPARE_BYTES = 200_000_000
+
+
+class Readable(Protocol):
+    """A `Path`, or a records `Location`."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def parent(self) -> object: ...
+
+    def is_file(self) -> bool: ...
+
+    def read_bytes(self) -> bytes: ...
 
 
 @contextmanager
@@ -29,6 +43,12 @@ def staged(target: Path) -> Iterator[Path]:
         if draft.is_dir():
             shutil.rmtree(draft)
         draft.unlink(missing_ok=True)
+
+
+def local_path(path: StrPath) -> Path:
+    if "://" in os.fspath(path):
+        raise PoikerasError(f"{path} must be a local path here.")
+    return Path(path).expanduser()
 
 
 def is_vacant(path: Path) -> bool:
@@ -55,14 +75,14 @@ def write_json(path: Path, content: Any) -> None:
         draft.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Readable) -> Any:
     try:
         return json.loads(path.read_bytes())
     except ValueError as error:
         raise PoikerasError(f"{path} is damaged: {error}") from error
 
 
-def read_versioned(path: Path, kind: str, newest: int) -> dict[str, Any]:
+def read_versioned(path: Readable, kind: str, newest: int) -> dict[str, Any]:
     """Reads the JSON file that marks its folder as a `kind`, such as "run"."""
     content = read_json(path) if path.is_file() else None
     if not isinstance(content, dict) or content.get("format") != f"poikeras-{kind}":

@@ -6,7 +6,18 @@ import warnings
 
 import typer
 
-from poikeras.cli import compare, demo_data, evaluate, export, fit, predict, records, serve, tune
+from poikeras.cli import (
+    compare,
+    demo_data,
+    evaluate,
+    export,
+    fit,
+    hydrate,
+    predict,
+    records,
+    serve,
+    tune,
+)
 from poikeras.errors import PoikerasError
 
 app = typer.Typer(
@@ -24,6 +35,7 @@ for verb in (
     compare.compare,
     tune.tune,
     records.records,
+    hydrate.hydrate,
     demo_data.demo_data,
 ):
     app.command()(verb)

@@ -21,7 +21,7 @@ OTHER_ENCODERS = "a keras-hub preset, hf://OWNER/MODEL, or a folder."
 Run = Annotated[Path, Argument(help="A run folder.", show_default=False)]
 TaskName = Annotated[str, Option(help="poi: a label for each post. pan: a label for each author.")]
 TrainingData = Annotated[
-    Path | None, Option(help="A table, a PAN corpus, or a records folder. Without it: demo data.")
+    str | None, Option(help="A table, a PAN corpus, or a records folder. Without it: demo data.")
 ]
 Fusion = Annotated[
     str | None,

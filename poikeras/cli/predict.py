@@ -24,16 +24,17 @@ def predict(
     out: Annotated[
         Path | None, Option(help="The CSV file to write. Without it: the screen.")
     ] = None,
+    keep: Annotated[str, Option(help="Columns to copy to the output, with commas between.")] = "",
     language: Languages = None,
 ) -> None:
-    """Classify one post, or a table of them."""
+    """Classify one post, or a table of them. Repeat the command to resume a killed job."""
     if (run is None) == (server["address"] is None):
         raise PoikerasError("Give either a run folder or --server HOST:PORT.")
     if (data is None) == (text is None and image is None):
         raise PoikerasError("Give either --data TABLE, or --text and --image for one post.")
     from poikeras import run_folder
     from poikeras.data.photos import read_photo
-    from poikeras.data.posts import one_post, read_posts
+    from poikeras.data.posts import one_post
     from poikeras.data.tables import format_table, write_table
 
     if out:
@@ -44,15 +45,24 @@ def predict(
         raise PoikerasError(f"{image}: {error}.") from error
     backend = open_run(run) if run else connect(server)
     task = next(name for name, task in TASKS.items() if task.input in backend.inputs)
-    if other := task_module(task, layout, AuthorOptions(languages=language or ())):
-        table = other.predict(backend, data, text or "", photo, language or ())
-    else:
-        from poikeras.deploy.bulk import predict_posts
+    kept = [name.strip() for name in keep.split(",") if name.strip()]
+    other = task_module(task, layout, AuthorOptions(languages=language or ()))
+    if kept and (other or not data):
+        raise PoikerasError("--keep needs a table as --data.")
+    from poikeras.deploy.bulk import predict_posts
+    from poikeras.deploy.job import predict_table
 
+    if other:
+        table = other.predict(backend, data, text or "", photo, language or ())
+    elif data:
         if run:
             layout = replace(layout, trained_on=run_folder.read_config(run)["columns"])
-        posts = read_posts(data, layout, labelled=False) if data else one_post(text or "", photo)
-        table = predict_posts(backend, posts)
+        count = predict_table(backend, backend.identity, data, layout, keep=kept, out=out)
+        if out:
+            print(f"Wrote {count:,} prediction(s) to {out}.")
+        return
+    else:
+        table = predict_posts(backend, one_post(text or "", photo))
     if out:
         write_table(table, out)
         print(f"Wrote {len(table):,} prediction(s) to {out}.")

@@ -12,7 +12,7 @@ from poikeras.cli.options import (
     with_options,
 )
 from poikeras.data.layout import Layout
-from poikeras.files import require_vacant
+from poikeras.files import local_path, require_vacant
 from poikeras.quiet import start_tensorflow
 
 
@@ -21,26 +21,28 @@ def records(
     layout: Layout,
     authors: AuthorOptions,
     data: Annotated[Path, Option(help="A table of labelled posts, or a PAN corpus.")],
-    out: Annotated[Path, Option(help="A new folder for the records.")],
+    out: Annotated[str, Option(help="A new folder, local or such as gs://bucket/records.")],
     task: TaskName = "poi",
 ) -> None:
     """Write training data as sharded TFRecords, which fit takes as --data."""
-    require_vacant(out)
+    require_vacant(Path(out))
     if other := task_module(task, layout, authors):
-        other.records(authors, data, out)
+        other.records(authors, data, local_path(out))
     else:
         _write_posts(data, layout, out)
     print(f"The records are in {out}.")
 
 
-def _write_posts(data: Path, layout: Layout, out: Path) -> None:
-    from poikeras.data.photos import PhotoReader
+def _write_posts(data: Path, layout: Layout, out: str) -> None:
+    from poikeras.data.overview import crossings
+    from poikeras.data.photos import Failures, PhotoReader
     from poikeras.data.posts import read_posts
     from poikeras.data.splits import split_posts
 
     posts = split_posts(read_posts(data, layout, labelled=True), layout.split_seed)
-    photos = PhotoReader(posts.posts)
+    failures = Failures([PhotoReader(posts.posts)])
     start_tensorflow()
     from poikeras.records.writer import write_records
 
-    print(write_records(posts, photos, out).summary())
+    manifest = write_records(posts, failures, out)
+    print(manifest.summary(), manifest.class_counts(), *crossings(posts.posts), sep="\n")

@@ -2,6 +2,7 @@
 
 MAX_BYTES = 64_000_000  # Of a photo.
 MAX_PIXELS = 80_000_000
+MAX_CHARACTERS = 131_072  # Of a text in a table. It is also the limit of the `csv` module.
 MAX_AUTHOR_TWEETS = 10_000
 MAX_AUTHOR_PHOTOS = 100
 MAX_AUTHOR_BYTES = 120_000_000

@@ -2,10 +2,11 @@
 
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+import pillow_heif
 from PIL import ExifTags, Image, ImageOps
 
 from poikeras import progress
@@ -14,11 +15,14 @@ from poikeras.data.posts import Posts
 from poikeras.errors import PoikerasError
 from poikeras.threads import CORES, map_ahead
 
-FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF")
-SUFFIXES = {".jpg", ".tif", ".heic", ".heif", *(f".{name.lower()}" for name in FORMATS)}
+FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "HEIF")
+SUFFIXES = {".jpg", ".tif", ".heic", *(f".{name.lower()}" for name in FORMATS)}
 TRANSCODED_SIDE = 1024
 TOLERATED_FAILURES = 0.05
 NAMED_FAILURES = 10
+UNDECODED = "the model can't decode it"
+
+pillow_heif.register_heif_opener()
 
 
 def read_photo(source: str | bytes) -> bytes:
@@ -32,10 +36,8 @@ def read_photo(source: str | bytes) -> bytes:
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         if image.format in ("JPEG", "MPO") and image.mode in ("RGB", "L"):
-            orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-            image.draft(None, (1, 1))  # The smallest decode still finds a truncated file.
-            image.load()
-            return _without_location(data, orientation)
+            # It is not decoded here: the model does that, and marks one that is damaged inside.
+            return _without_location(data, image.getexif().get(ExifTags.Base.Orientation, 1))
         image.load()
         plain = image.mode in ("RGB", "L") and image.info.keys() <= {"dpi", "gamma", "srgb"}
         return data if image.format == "PNG" and plain else _transcode(image)
@@ -45,7 +47,7 @@ def read_photo(source: str | bytes) -> bytes:
         raise PoikerasError(f"more than {MAX_PIXELS // 10**6} megapixels") from None
     except Image.UnidentifiedImageError:
         raise PoikerasError(f"not an image in one of {', '.join(FORMATS)}") from None
-    except (OSError, SyntaxError, ValueError) as error:
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
         raise PoikerasError(getattr(error, "strerror", None) or str(error)) from None
 
 
@@ -68,7 +70,9 @@ def _without_location(jpeg: bytes, orientation: int) -> bytes:
         at = end
     # Phones append further pictures and video, with tags of their own, after the end marker.
     end = jpeg.find(b"\xff\xd9", at)
-    return b"".join([*kept, jpeg[at:end] if end > 0 else jpeg[at:], b"\xff\xd9"])
+    if end < 0:
+        raise PoikerasError("the file is truncated")
+    return b"".join([*kept, memoryview(jpeg)[at : end + 2]])
 
 
 def _transcode(image: Image.Image) -> bytes:
@@ -85,47 +89,45 @@ def _transcode(image: Image.Image) -> bytes:
     return out.getvalue()
 
 
-def name_problems(problems: list[str]) -> None:
+def name_problems(problems: list[str], count: int | None = None) -> None:
+    """`count` is how many there are, if these are only the first."""
     for problem in problems[:NAMED_FAILURES]:
         progress.say(f"Left out a photo. {problem}")
-    if len(problems) > NAMED_FAILURES:
-        progress.say(f"Left out {len(problems) - NAMED_FAILURES:,} more photos.")
+    if (more := (count or len(problems)) - NAMED_FAILURES) > 0:
+        progress.say(f"Left out {more:,} more photos.")
 
 
 class PhotoReader:
-    """Reads the photos of `posts`. One that fails is named, and counts as no photo.
-
-    More than a few failures mean a wrong folder, and stop the job, so that it never goes on
-    with text alone by accident. Missing files are looked for at once.
-    """
+    """Reads the photos of `posts`. One that fails is noted in `problems`, and counts as none."""
 
     def __init__(self, posts: Posts) -> None:
         self.posts = posts
         self.sources: list[str | bytes] = posts.rows["image"].tolist()
         self.count = sum(map(bool, self.sources))
         self.problems: dict[int, str] = {}
-        self.total_bytes = 0
+        self.total_bytes = self.signature = 0  # The signature changes when a file does.
         for position, source in enumerate(self.sources):
             if isinstance(source, bytes):
                 self.total_bytes += len(source)
             elif os.path.isfile(source):  # noqa: PTH113 (Path.is_file raises on a name too long)
-                self.total_bytes += Path(source).stat().st_size
+                status = Path(source).stat()
+                self.total_bytes += status.st_size
+                self.signature += status.st_size + status.st_mtime_ns
             elif source:
                 is_link = "://" in source
                 self.problems[position] = "a link, not a file" if is_link else "no such file"
-        self._check()
 
-    def read(self, positions: list[int]) -> Iterator[bytes]:
+    def read(self, positions: Sequence[int]) -> Iterator[bytes]:
         """Yields each post's photo, or empty bytes, reading a few ahead on other threads."""
-        for photo in map_ahead(self._read_one, positions, workers=CORES):
-            self._check()
-            yield photo
+        wanted = [at for at in positions if self.sources[at]]
+        photos = map_ahead(self._read_one, wanted, workers=CORES)
+        return (next(photos) if self.sources[at] else b"" for at in positions)
 
-    def report(self) -> None:
-        name_problems([self._describe(position) for position in sorted(self.problems)])
+    def described(self) -> list[str]:
+        return [self._describe(position) for position in sorted(self.problems)]
 
     def _read_one(self, position: int) -> bytes:
-        if self.sources[position] and position not in self.problems:
+        if position not in self.problems:
             try:
                 return read_photo(self.sources[position])
             except PoikerasError as error:
@@ -140,10 +142,32 @@ class PhotoReader:
             name = source if "://" in source else str(Path(source).absolute())
         return f"{self.posts.where(position)}: {name}: {self.problems[position]}."
 
-    def _check(self) -> None:
-        if len(self.problems) > TOLERATED_FAILURES * self.count:
-            failed = list(self.problems)
+
+class Failures:
+    """A job's unreadable photos. More than a few mean a wrong folder, and stop the job, so that
+    it never goes on with text alone by accident. Missing files are counted at once."""
+
+    def __init__(self, readers: Iterable[PhotoReader] = (), *, photos: int = 0) -> None:
+        self.photos, self.total_bytes, self.count = photos, 0, 0
+        self._first: list[str] = []
+        for reader in readers:
+            self.photos += reader.count
+            self.total_bytes += reader.total_bytes
+            self._note(reader.described())
+        self.add([])
+        self.count, self._first = 0, []  # Reading comes upon the missing ones again.
+
+    def add(self, problems: list[str]) -> None:
+        self._note(problems)
+        if self.count > TOLERATED_FAILURES * self.photos:
             raise PoikerasError(
-                f"{self._describe(min(failed))} At least {len(failed):,} of {self.count:,} "
-                f"photo(s) can't be read, and at most {TOLERATED_FAILURES:.0%} are left out."
+                f"{self._first[0]} At least {self.count:,} of {self.photos:,} photo(s) can't be "
+                f"read, and at most {TOLERATED_FAILURES:.0%} are left out."
             )
+
+    def report(self) -> None:
+        name_problems(self._first, self.count)
+
+    def _note(self, problems: list[str]) -> None:
+        self.count += len(problems)
+        self._first = (self._first + problems)[:NAMED_FAILURES]

@@ -3,16 +3,17 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from poikeras.data.layout import ROLES, SPLITS, Layout
-from poikeras.data.tables import column_key, read_table
+from poikeras.data.limits import MAX_CHARACTERS
+from poikeras.data.tables import as_typed, column_key, table_chunks
 from poikeras.errors import PoikerasError, listing
 from poikeras.files import StrPath
 
@@ -26,6 +27,8 @@ SPLIT_NAMES = {name: name for name in SPLITS} | {
     "development": "dev",
     "testing": "test",
 }
+KEPT = "kept "  # Starts the name of a column that is carried through to the predictions.
+EXACT_BELOW = 1e15  # A spreadsheet keeps 15 digits.
 # What R, SQL and pandas write in an empty cell. A text or a label may really be one of these.
 ABSENT = {"na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-"}
 
@@ -51,48 +54,71 @@ class Posts:
 
 
 def read_posts(table: Table, layout: Layout, *, labelled: bool) -> Posts:
+    chunks = list(post_chunks(table, layout, labelled=labelled))
+    posts = Posts(pd.concat(chunk.rows for chunk in chunks), chunks[0].source)
+    if labelled:
+        posts.rows["label"] = one_spelling(posts.rows["label"].tolist())
+        posts.rows["split"] = split_names(posts)
+    return posts
+
+
+def post_chunks(
+    table: Table, layout: Layout, *, labelled: bool, keep: Sequence[str] = ()
+) -> Iterator[Posts]:
     """Photo paths are relative to a file's folder, or for a DataFrame to the working directory."""
+    frames: Iterable[pd.DataFrame]
     if isinstance(table, pd.DataFrame):
-        frame, source, folder = table.reset_index(drop=True), "DataFrame", Path()
+        frames, source, folder = [table.reset_index(drop=True)], "DataFrame", Path()
     else:
         path = Path(table).expanduser()
-        frame = read_table(path, key_columns=layout.names("text"), encoding=layout.encoding)
+        frames = table_chunks(path, key_columns=layout.names("text"), encoding=layout.encoding)
         source, folder = str(path), path.parent
+    before = 0
+    for frame in frames:
+        rows = _rows(frame, source, layout, ROLES if labelled else ("text", "image", "id"), before)
+        rows["image"] = rows["image"].map(lambda cell: _locate(cell, folder)).astype(object)
+        for name in keep:
+            column = find_column(frame, source, [name], "--keep")
+            rows[KEPT + name] = ["" if pd.isna(cell) is True else _text(cell) for cell in column]
+        yield Posts(rows, source)
+        before += len(rows)
+
+
+def _rows(
+    frame: pd.DataFrame, source: str, layout: Layout, roles: Sequence[str], before: int
+) -> pd.DataFrame:
     rows = pd.DataFrame("", index=frame.index, columns=list(ROLES), dtype=object)
-    rows["id"] = [str(number) for number in range(1, len(rows) + 1)]
-    for role in ROLES if labelled else ("text", "image", "id"):
-        column = _find_column(frame, source, layout, role)
+    rows["id"] = [str(before + number) for number in range(1, len(rows) + 1)]
+    for role in roles:
+        needed = role in ("text", "label") or role in layout.columns
+        flag = "--group" if role == "group" else f"--{role}-column"
+        column = find_column(frame, source, layout.names(role), flag if needed else None)
         if column is not None:
-            rows[role] = pd.Series(map(_cell, column), index=frame.index, dtype=object)
+            rows[role] = read_cells(column, source, role)
+        elif role == "image":
+            _refuse_unnamed_photos(frame, source, layout)
     for role in ("image", "group"):
         rows[role] = rows[role].map(lambda cell: "" if _is_absent(cell) else cell)
-    rows["image"] = rows["image"].map(lambda cell: _locate(cell, folder)).astype(object)
-    posts = Posts(rows, source)
-    if labelled:
-        rows["label"] = one_spelling(rows["label"].tolist())
-        rows["split"] = _split_names(posts)
-    return posts
+    return rows
 
 
 def one_post(text: str, image: bytes) -> Posts:
     return read_posts(pd.DataFrame({"text": [text], "image": [image]}), Layout(), labelled=False)
 
 
-def _find_column(frame: pd.DataFrame, source: str, layout: Layout, role: str) -> pd.Series | None:
+def find_column(frame: pd.DataFrame, source: str, names: list[str], flag: str | None) -> Any:
+    """The first of `names` that is there. Without one: `None`, or an error that names `flag`."""
     headers = [column_key(header) for header in frame.columns]
-    for name in layout.names(role):
+    for name in names:
         if headers.count(column_key(name)) > 1:
             raise PoikerasError(f"{source} has several columns named {name!r}. Rename all but one.")
         if column_key(name) in headers:
             return frame.iloc[:, headers.index(column_key(name))]
-    flag = "--group" if role == "group" else f"--{role}-column"
-    if role in ("text", "label") or role in layout.columns:
+    if flag:
         raise PoikerasError(
             f"{source} has no column {name!r}. It has {listing(frame.columns)}. "
             f"Name the right one with {flag}."
         )
-    if role == "image":
-        _refuse_unnamed_photos(frame, source, layout)
     return None
 
 
@@ -108,14 +134,39 @@ def _refuse_unnamed_photos(frame: pd.DataFrame, source: str, layout: Layout) -> 
             )
 
 
-def _cell(value: object) -> str | bytes:
-    if isinstance(value, bytes):
+def read_cells(column: pd.Series, source: str, role: str) -> pd.Series:
+    """As strings, or for images perhaps bytes, whatever type the file gave them."""
+    cells = []
+    for row, value in column.items():
+        try:
+            cells.append(_cell(value, role))
+        except ValueError as error:
+            raise PoikerasError(f"{source}, row {row}: the {role} {error}.") from None
+    return pd.Series(cells, index=column.index, dtype=object)
+
+
+def _cell(value: object, role: str) -> str | bytes:
+    if role == "image" and isinstance(value, dict) and "bytes" in value:
+        value = value["bytes"] or value.get("path")  # As Hugging Face data sets store pictures.
+    if isinstance(value, bytes) and role == "image":
         return value
-    if pd.isna(value) is True:
+    if isinstance(value, list | dict | np.ndarray):
+        raise ValueError("is a list or an object, where one value is expected")
+    if not isinstance(value, str) and pd.isna(value):
         return ""
+    if isinstance(value, float) and role in ("id", "group") and abs(value) >= EXACT_BELOW:
+        raise ValueError(f"{value:g} is stored as a number, and has lost digits. Store it as text")
+    text = _text(value).strip()
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"has more than {MAX_CHARACTERS:,} characters")
+    return text
+
+
+def _text(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)  # pandas turns a column of integers with a gap into floats.
-    return str(value).encode("utf-8", "replace").decode().strip()
+    data = value if isinstance(value, bytes) else str(value).encode("utf-8", "replace")
+    return as_typed(data.decode("utf-8", "replace"))
 
 
 def _is_absent(cell: str | bytes) -> bool:
@@ -144,7 +195,7 @@ def one_spelling(labels: Sequence[str]) -> list[str]:
     return [spelling[label] for label in labels]
 
 
-def _split_names(posts: Posts) -> list[str]:
+def split_names(posts: Posts) -> list[str]:
     names = []
     for position, cell in enumerate(posts.rows["split"]):
         if cell and cell.casefold() not in SPLIT_NAMES:

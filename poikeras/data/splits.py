@@ -105,7 +105,7 @@ def deal(names: np.ndarray, groups: np.ndarray, shares: dict[str, float], seed: 
 
 def linked_groups(rows: pd.DataFrame) -> np.ndarray:
     """Numbers the sets of rows that are joined by a group or by being reposts."""
-    keys = _repost_keys(rows["text"].tolist())
+    keys = repost_keys(rows["text"].tolist())
     if (rows["group"] != "").any():
         # Many places are called "Great food". Linking those would chain them all into one group.
         keys = [key if len(key) >= STOCK_PHRASE_LENGTH else "" for key in keys]
@@ -119,7 +119,7 @@ def linked_groups(rows: pd.DataFrame) -> np.ndarray:
     return connected_components(graph, directed=False)[1]
 
 
-def _repost_keys(texts: list[str]) -> list[str]:
+def repost_keys(texts: list[str]) -> list[str]:
     """Texts without their `RT @name:` and links. One that was cut off gets the full text's key."""
     keys = [" ".join(REPOST_NOISE.sub(" ", text.casefold()).split()) for text in texts]
     stems = [CUT_OFF.sub("", key).strip() if key.endswith(("…", "...")) else key for key in keys]

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from poikeras import progress
-from poikeras.data.photos import PhotoReader
-from poikeras.data.posts import Posts, label_key
+from poikeras.data.photos import UNDECODED, Failures, PhotoReader
+from poikeras.data.posts import KEPT, Posts, label_key
 from poikeras.deploy.backend import Backend, replies
 from poikeras.errors import PoikerasError, listing
 from poikeras.metrics import score_report
+
+PROBLEM = "image_problem"
 
 
 @dataclass(frozen=True)
@@ -21,28 +23,40 @@ class Answers:
     image_problems: dict[int, str]
 
 
+def photos_for(backend: Backend, posts: Posts) -> PhotoReader:
+    """A model that wouldn't look at photos is given none."""
+    blind = "image_status" not in backend.outputs
+    return PhotoReader(Posts(posts.rows.assign(image=""), posts.source) if blind else posts)
+
+
 def ask(backend: Backend, posts: Posts, output: str = "scores") -> Answers:
     if not len(posts):
         raise PoikerasError(f"{posts.source} has no posts.")
-    if "image_status" not in backend.outputs:
-        posts = Posts(posts.rows.assign(image=""), posts.source)  # It wouldn't look at them.
-    photos = PhotoReader(posts)
-    texts = [text.encode() for text in posts.rows["text"]]
+    photos = photos_for(backend, posts)
+    failures = Failures([photos])
+    with progress.bar("Scoring", len(posts)) as advance:
+        values = _score(backend, photos, output, advance)
+    failures.add(photos.described())
+    failures.report()
+    return Answers(values, photos.problems)
+
+
+def _score(
+    backend: Backend, photos: PhotoReader, output: str, advance: Callable[[int], None]
+) -> np.ndarray:
+    texts = [text.encode() for text in photos.posts.rows["text"]]
     # Texts of one length go together, and so do posts with a photo.
     order = np.lexsort(np.array([list(map(len, texts)), list(map(bool, photos.sources))]))
-
     images = photos.read(order.tolist())
     rows = ({"text": texts[at], "image": image} for at, image in zip(order, images, strict=True))
     parts, done = [], 0
-    with progress.bar("Scoring", len(posts)) as advance:
-        for reply in replies(backend, rows):
-            for row in np.flatnonzero(reply.get("image_status") == b"unreadable"):
-                photos.problems[int(order[done + row])] = "the model can't decode it"
-            parts.append(reply[output])
-            done += len(parts[-1])
-            advance(len(parts[-1]))
-    photos.report()
-    return Answers(np.concatenate(parts)[np.argsort(order)], photos.problems)
+    for reply in replies(backend, rows):
+        for row in np.flatnonzero(reply.get("image_status") == b"unreadable"):
+            photos.problems[int(order[done + row])] = UNDECODED
+        parts.append(reply[output])
+        done += len(parts[-1])
+        advance(len(parts[-1]))
+    return np.concatenate(parts)[np.argsort(order)]
 
 
 def prediction_table(
@@ -52,13 +66,27 @@ def prediction_table(
     return pd.DataFrame(table | {f"p_{name}": scores[:, i] for i, name in enumerate(classes)})
 
 
+def predict_chunk(
+    backend: Backend, photos: PhotoReader, advance: Callable[[int], None] = lambda _: None
+) -> pd.DataFrame:
+    """Has the kept columns and `PROBLEM`. It leaves counting the problems to its caller."""
+    scores = _score(backend, photos, "scores", advance)
+    return _full_table(backend, photos.posts, Answers(scores, photos.problems))
+
+
 def predict_posts(backend: Backend, posts: Posts) -> pd.DataFrame:
-    """Has the extra column `image_problem` if any photo had to be left out."""
+    """Has the column `PROBLEM` only if a photo had to be left out."""
     answers = ask(backend, posts)
+    table = _full_table(backend, posts, answers)
+    return table if answers.image_problems else table.drop(columns=PROBLEM)
+
+
+def _full_table(backend: Backend, posts: Posts, answers: Answers) -> pd.DataFrame:
     table = prediction_table(posts.rows["id"], answers.values, backend.classes)
-    if answers.image_problems:
-        table["image_problem"] = [answers.image_problems.get(row, "") for row in range(len(table))]
-    return table
+    for column in [name for name in posts.rows if name.startswith(KEPT)]:
+        name = column.removeprefix(KEPT)
+        table[f"input_{name}" if name in (*table, PROBLEM) else name] = posts.rows[column].tolist()
+    return table.assign(**{PROBLEM: [answers.image_problems.get(n, "") for n in range(len(table))]})
 
 
 def evaluate_posts(backend: Backend, posts: Posts) -> dict[str, Any]:

@@ -5,12 +5,16 @@ from pathlib import Path
 from typing import Any, Self
 
 import grpc
+import pandas as pd
 import tenacity
 import tensorflow as tf
 from grpc import StatusCode
 from tensorflow_serving.apis import get_model_metadata_pb2, predict_pb2, prediction_service_pb2_grpc
 
+from poikeras.data.layout import Layout
+from poikeras.data.posts import Table, read_posts
 from poikeras.deploy.backend import Reply
+from poikeras.deploy.bulk import predict_posts
 from poikeras.deploy.versions import SIGNATURE
 from poikeras.errors import PoikerasError, listing
 from poikeras.files import StrPath
@@ -79,6 +83,18 @@ class Client:
             tensor.string_val.extend(values)
         response = self._call(self._stub.Predict, request)
         return {name: tf.make_ndarray(tensor) for name, tensor in response.outputs.items()}
+
+    @property
+    def identity(self) -> str:
+        return f"{self.address} {self.model} {self.version}"
+
+    def predict(self, data: Table, **columns: str) -> pd.DataFrame:
+        """A row for each post of a table. `columns` renames any of text, image and id."""
+        if "text" not in self.inputs:
+            raise PoikerasError(
+                f"The model {self.model!r} takes {listing(self.inputs)}, not posts."
+            )
+        return predict_posts(self, read_posts(data, Layout(columns=columns), labelled=False))
 
     def close(self) -> None:
         self._channel.close()

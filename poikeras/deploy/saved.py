@@ -1,20 +1,21 @@
 """Running an export in this process, as TF Serving would."""
 
-from pathlib import Path
-
 import numpy as np
 import tensorflow as tf
 import tensorflow_text  # noqa: F401 (registers the tokenizer's ops)
 
 from poikeras.deploy.versions import SIGNATURE, read_classes
 from poikeras.errors import PoikerasError
+from poikeras.files import StrPath
+from poikeras.records.location import Location
 
 
 class Export:
     """One version, in a session. That loads several times faster than its Python objects do."""
 
-    def __init__(self, version: Path) -> None:
-        self.classes = read_classes(version)
+    def __init__(self, version: StrPath) -> None:
+        self._folder = Location(version)
+        self.classes = read_classes(self._folder)
         self._session = tf.compat.v1.Session(graph=tf.Graph())
         try:
             with self._session.graph.as_default():
@@ -24,6 +25,11 @@ class Export:
         self.signatures = {k: v for k, v in graph.signature_def.items() if not k.startswith("__")}
         self.inputs = set(self.signatures[SIGNATURE].inputs)
         self.outputs = set(self.signatures[SIGNATURE].outputs)
+
+    @property
+    def identity(self) -> str:
+        """Differs between any two exports."""
+        return (self._folder / "fingerprint.pb").read_bytes().hex()
 
     def __call__(self, **inputs: list[bytes]) -> dict[str, np.ndarray]:
         return self.run(SIGNATURE, inputs)

@@ -5,12 +5,16 @@ import shutil
 import uuid
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from poikeras.files import read_versioned, stamp, write_json
 
+if TYPE_CHECKING:
+    from poikeras.records.location import Location
+
 FORMAT_VERSION = 1
 SIGNATURE = "serving_default"
-INFO = Path("assets.extra/poikeras.json")
+INFO = "assets.extra/poikeras.json"
 
 
 def latest_version(base: Path) -> int | None:
@@ -38,5 +42,5 @@ def write_info(version: Path, classes: list[str]) -> None:
     write_json(version / INFO, stamp("export", FORMAT_VERSION) | {"classes": classes})
 
 
-def read_classes(version: Path) -> list[str]:
+def read_classes(version: "Path | Location") -> list[str]:
     return read_versioned(version / INFO, "export", FORMAT_VERSION)["classes"]

@@ -1,12 +1,13 @@
 """The file that describes a records folder. A folder without one is not finished."""
 
 from dataclasses import asdict, dataclass
-from pathlib import Path
 
-from poikeras.files import read_versioned, stamp, write_json
+from poikeras.files import read_versioned, stamp
+from poikeras.records.location import Location
 
 FORMAT_VERSION = 1
 FILE_NAME = "manifest.json"
+SHOWN_CLASSES = 30
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,11 @@ class Manifest:
     skipped_blank_labels: int
     unreadable_images: int
 
-    def write(self, folder: Path) -> None:
-        write_json(folder / FILE_NAME, stamp("records", FORMAT_VERSION) | asdict(self))
+    def write(self, folder: Location) -> None:
+        (folder / FILE_NAME).write_json(stamp("records", FORMAT_VERSION) | asdict(self))
 
     @classmethod
-    def read(cls, folder: Path) -> "Manifest":
+    def read(cls, folder: Location) -> "Manifest":
         content = read_versioned(folder / FILE_NAME, "records", FORMAT_VERSION)
         splits = {name: SplitCounts(**counts) for name, counts in content["splits"].items()}
         return cls(
@@ -48,3 +49,12 @@ class Manifest:
             f"{images / posts:.0%} have an image."
             + (f" Skipped {skipped:,} row(s) with a blank label." if skipped else "")
         )
+
+    def class_counts(self) -> str:
+        """A small table, for the screen."""
+        lines = ["".join(f"{name:>9}" for name in self.splits)]
+        for label in self.classes[:SHOWN_CLASSES]:
+            counts = "".join(f"{split.classes[label]:>9,}" for split in self.splits.values())
+            lines.append(f"{counts}  {label[:60]}")
+        more = len(self.classes) - SHOWN_CLASSES
+        return "\n".join(lines) + (f"\nand {more:,} more classes" if more > 0 else "")

@@ -1,15 +1,16 @@
 """Reading a records folder."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from poikeras.errors import PoikerasError
+from poikeras.files import StrPath
+from poikeras.records.location import Location
 from poikeras.records.manifest import Manifest
 from poikeras.records.schema import FEATURES
 
@@ -38,7 +39,8 @@ class Split:
 class Records:
     """A records folder, read through once on opening to check it and to digest its content."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: StrPath) -> None:
+        folder = Location(folder)
         self.manifest = Manifest.read(folder)
         self.classes = self.manifest.classes
         self.splits = {
@@ -57,7 +59,7 @@ def _outline(record: tf.Tensor) -> dict[str, tf.Tensor]:
     return post | prints | {"has_image": tf.not_equal(post["image"], "")}
 
 
-def _scan(name: str, shards: dict[Path, int]) -> Split:
+def _scan(name: str, shards: Mapping[Any, int]) -> Split:
     posts = outlines(shards, _outline)
     digests = {
         part: hashlib.sha256(posts[part].data).hexdigest() for part in ("text", "image", "label")
@@ -67,7 +69,7 @@ def _scan(name: str, shards: dict[Path, int]) -> Split:
 
 
 def outlines(
-    shards: dict[Path, int], outline: Callable[[tf.Tensor], dict[str, tf.Tensor]]
+    shards: Mapping[Any, int], outline: Callable[[tf.Tensor], dict[str, tf.Tensor]]
 ) -> dict[str, np.ndarray]:
     """A few small values of every record. Each shard must be whole, and of its stated size."""
     parts: list[dict[str, Any]] = []

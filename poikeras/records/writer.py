@@ -1,53 +1,85 @@
-"""From split posts to a records folder."""
+"""From split posts to a records folder. The Beam job takes the same three steps."""
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
 import tensorflow as tf
 
 from poikeras import progress
 from poikeras.data.layout import SPLITS
-from poikeras.data.photos import PhotoReader
+from poikeras.data.photos import Failures, PhotoReader
+from poikeras.data.posts import Posts
 from poikeras.data.splits import SplitPosts
-from poikeras.files import require_space, staged
+from poikeras.files import StrPath
+from poikeras.records.location import Location
 from poikeras.records.manifest import Manifest, SplitCounts
 from poikeras.records.schema import serialize
 
 POSTS_PER_SHARD = 2048
 
 
-def write_records(data: SplitPosts, photos: PhotoReader, folder: Path) -> Manifest:
-    """Each split keeps the table's order. `folder` appears only once it is complete."""
+@dataclass(frozen=True)
+class Written:
+    with_image: int
+    problems: list[str]
+
+
+def write_records(data: SplitPosts, failures: Failures, folder: StrPath) -> Manifest:
+    """Each split keeps the table's order. `folder` has a manifest only once it is complete."""
+    size = failures.total_bytes + sum(map(len, data.posts.rows["text"]))
+    written = {}
+    with (
+        Location(folder).building(size) as draft,
+        progress.bar("Writing records", len(data.posts)) as advance,
+    ):
+        for name, posts in shards(data):
+            written[name] = write_shard(draft / name, posts, data.classes)
+            failures.add(written[name].problems)
+            advance(len(posts))
+    failures.report()
+    return write_manifest(data, written, Location(folder))
+
+
+def shards(data: SplitPosts) -> Iterator[tuple[str, Posts]]:
+    """Each shard's file name and posts."""
     rows = data.posts.rows
-    ids, texts, labels = (rows[role].tolist() for role in ("id", "text", "label"))
-    class_index = {name: index for index, name in enumerate(data.classes)}
-    members = {name: np.flatnonzero(rows["split"] == name).tolist() for name in SPLITS}
-    images: Iterator[bytes] = photos.read(list(chain(*members.values())))
-    splits = {}
-    with staged(folder) as draft, progress.bar("Writing records", len(rows)) as advance:
-        draft.mkdir()
-        require_space(draft.parent, photos.total_bytes + sum(map(len, texts)), "The records")
-        for name, positions in members.items():
-            shards, with_image = {}, 0
-            for start in range(0, len(positions), POSTS_PER_SHARD):
-                shard = f"{name}-{start // POSTS_PER_SHARD:05d}.tfrecord"
-                chunk = positions[start : start + POSTS_PER_SHARD]
-                shards[shard] = len(chunk)
-                with tf.io.TFRecordWriter(str(draft / shard)) as writer:
-                    for row, image in zip(chunk, images, strict=False):
-                        with_image += bool(image)
-                        writer.write(
-                            serialize(ids[row], texts[row], image, class_index[labels[row]])
-                        )
-                        advance(1)
-            if positions:
-                counts = Counter(labels[row] for row in positions)
-                classes = {label: counts[label] for label in data.classes}
-                splits[name] = SplitCounts(len(positions), with_image, classes, shards)
-        photos.report()
-        manifest = Manifest(data.classes, splits, data.skipped, len(photos.problems))
-        manifest.write(draft)
+    for split in SPLITS:
+        members = np.flatnonzero(rows["split"] == split)
+        for number, start in enumerate(range(0, len(members), POSTS_PER_SHARD)):
+            chunk = rows.iloc[members[start : start + POSTS_PER_SHARD]]
+            yield f"{split}-{number:05d}.tfrecord", Posts(chunk, data.posts.source)
+
+
+def write_shard(path: Location, posts: Posts, classes: list[str]) -> Written:
+    photos, with_image = PhotoReader(posts), 0
+    class_index = {name: index for index, name in enumerate(classes)}
+    rows = posts.rows[["id", "text", "label"]].itertuples(index=False)
+    with path.staged() as draft, tf.io.TFRecordWriter(str(draft)) as writer:
+        for (post_id, text, label), image in zip(rows, photos.read(range(len(posts))), strict=True):
+            with_image += bool(image)
+            writer.write(serialize(post_id, text, image, class_index[label]))
+    return Written(with_image, photos.described())
+
+
+def write_manifest(data: SplitPosts, written: dict[str, Written], folder: Location) -> Manifest:
+    sizes: dict[str, dict[str, int]] = {}
+    labels = {split: Counter[str]() for split in SPLITS}
+    for name, posts in shards(data):
+        split = posts.rows["split"].iloc[0]
+        sizes.setdefault(split, {})[name] = len(posts)
+        labels[split].update(posts.rows["label"])
+    splits = {
+        split: SplitCounts(
+            posts=sum(files.values()),
+            with_image=sum(written[name].with_image for name in files),
+            classes={label: labels[split][label] for label in data.classes},
+            shards=files,
+        )
+        for split, files in sizes.items()
+    }
+    unreadable = sum(len(shard.problems) for shard in written.values())
+    manifest = Manifest(data.classes, splits, data.skipped, unreadable)
+    manifest.write(folder)
     return manifest

@@ -17,6 +17,7 @@ import numpy as np
 import tensorflow as tf
 
 from poikeras import progress
+from poikeras.data.photos import UNDECODED, Failures
 from poikeras.models.encoders import ImageEncoder, TextEncoder
 from poikeras.models.post_model import PostModel
 from poikeras.preprocess.text import TextNormalizer
@@ -57,7 +58,7 @@ def cached_features(
             size = text.size(token_counts[name])
             jobs["text", name] = _Job(entry, len(split), size, partial(text.rows, split))
     if model.image_encoder:
-        image = _ImageStage(model)
+        image = _ImageStage(model, sum(int(split.has_image.sum()) for split in splits.values()))
         for name, split in splits.items():
             entry = cache.entry([image.key, split.digests["image"]])
             size = image.bytes_each * int(split.has_image.sum())
@@ -153,7 +154,8 @@ class _TextStage:
 
 
 class _ImageStage:
-    def __init__(self, model: PostModel) -> None:
+    def __init__(self, model: PostModel, photos: int) -> None:
+        self.photos = photos  # In all splits, so that one bad file in a small one is tolerated.
         assert model.decoder and model.image_encoder
         self.decoder = model.decoder
         encoder = self.encoder = model.image_encoder
@@ -179,13 +181,14 @@ class _ImageStage:
         photos = split.stream("image").enumerate().filter(lambda _, file: tf.not_equal(file, ""))
         batches = photos.batch(IMAGE_BATCH).map(lambda posts, files: (posts, *self.decoder(files)))
         total, count = np.zeros((self.encoder.size, self.encoder.size, 3), np.int64), 0
+        failures = Failures(photos=self.photos)
         with progress.bar(f"Encoding {split.name} photos", int(split.has_image.sum())) as advance:
             for posts, pixels, decoded in batches.prefetch(2).as_numpy_iterator():
-                for post in posts[~decoded]:
-                    progress.say(f"Left out the photo of post {split.ids[post]}: it won't decode.")
+                failures.add([f"Post {split.ids[post]}: {UNDECODED}." for post in posts[~decoded]])
                 if decoded.any():
                     total += pixels.sum(axis=0, dtype=np.uint16)  # Zeros where not decoded.
                     count += decoded.sum()
                     yield posts[decoded], pixels[decoded]
                 advance(len(posts))
+        failures.report()
         self._averages[split.name] = (total / max(count, 1)).astype(np.float32)

@@ -12,9 +12,11 @@ from poikeras import progress
 from poikeras.data.demo import write_demo
 from poikeras.data.language import foreign_share
 from poikeras.data.layout import Layout
-from poikeras.data.photos import PhotoReader
+from poikeras.data.overview import crossings
+from poikeras.data.photos import Failures, PhotoReader
 from poikeras.data.posts import Table, read_posts
 from poikeras.data.splits import split_posts
+from poikeras.records.location import Location
 from poikeras.records.reader import Records
 from poikeras.records.writer import write_records
 from poikeras.training.cache import Cache
@@ -35,13 +37,13 @@ class Source:
         if data is None:
             progress.say(DEMO_NOTICE)
             data = write_demo(scratch / "demo")
-        if not isinstance(data, pd.DataFrame) and Path(data).expanduser().is_dir():
-            self._folder, self._table = Path(data).expanduser(), None
+        if not isinstance(data, pd.DataFrame) and Location(data).is_dir():
+            self._folder, self._table = Location(data), None
             self.has_images = bool(self.records.manifest.splits["train"].with_image)
         else:
-            self._folder = scratch / "records"
+            self._folder = Location(scratch / "records")
             self._table = split_posts(read_posts(data, layout, labelled=True), layout.split_seed)
-            self._photos = PhotoReader(self._table.posts)
+            self._failures = Failures([PhotoReader(self._table.posts)])
             rows = self._table.posts.rows
             self._train = rows[rows["split"] == "train"]
             self.has_images = any(self._train["image"])
@@ -49,9 +51,10 @@ class Source:
     @cached_property
     def records(self) -> Records:
         if self._table is not None:
-            write_records(self._table, self._photos, self._folder)
+            write_records(self._table, self._failures, self._folder)
         records = Records(self._folder)
-        progress.say(records.manifest.summary())
+        lines = [records.manifest.summary(), records.manifest.class_counts()]
+        progress.say("\n".join(lines + (crossings(self._table.posts) if self._table else [])))
         return records
 
     @cached_property

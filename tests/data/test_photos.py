@@ -7,7 +7,7 @@ from PIL import Image
 
 from poikeras import PoikerasError
 from poikeras.data.layout import Layout
-from poikeras.data.photos import PhotoReader, read_photo
+from poikeras.data.photos import Failures, PhotoReader, read_photo
 from poikeras.data.posts import read_posts
 from tests.support import encoded, exif, picture
 
@@ -44,6 +44,13 @@ def test_odd_files_become_the_picture_that_a_viewer_shows():
     for data, expected in [
         (encoded(picture().convert("CMYK")), colour),
         (encoded(picture(), "TIFF"), colour),
+        (encoded(picture(), "HEIF"), colour),
+        (
+            encoded(picture().rotate(90, expand=True), "HEIF", exif=exif(Orientation=6).tobytes()),
+            colour,
+        ),
+        (encoded(picture(), "WEBP"), colour),
+        (encoded(picture().quantize(), "PNG"), colour),
         (animation, colour),
         (encoded(picture().rotate(180), "PNG", exif=exif(Orientation=3)), colour),
         (encoded(deep, "PNG"), np.asarray(grey)[..., None]),
@@ -58,8 +65,9 @@ def test_odd_files_become_the_picture_that_a_viewer_shows():
         (b"<html>Not found</html>", "not an image"),
         (encoded(picture(size=(400, 400)))[:3000], "truncated"),
         (encoded(Image.new("1", (9000, 9000)), "PNG"), "megapixels"),
+        (encoded(picture(size=(400, 400)), "HEIF")[:-900], "."),
     ],
-    ids=["html", "truncated", "huge"],
+    ids=["html", "truncated", "huge", "heic"],
 )
 def test_bad_files_are_named(data, message):
     with pytest.raises(PoikerasError, match=message):
@@ -75,10 +83,12 @@ def test_a_few_bad_photos_are_left_out_and_named(capsys):
     good = encoded(picture())
     photos = reader([good] * 40 + ["gone.jpg", b"junk"])
     assert list(photos.read([41, 0, 40])) == [b"", good, b""]
-    photos.report()
+    failures = Failures([photos])
+    failures.add(photos.described())
+    failures.report()
     assert "gone.jpg: no such file" in capsys.readouterr().err
 
 
 def test_a_wrong_folder_stops_the_job_at_once(tmp_path):
     with pytest.raises(PoikerasError, match=f"row 1: {tmp_path}/a.jpg: no such file"):
-        reader(["", str(tmp_path / "a.jpg"), encoded(picture())])
+        Failures([reader(["", str(tmp_path / "a.jpg"), encoded(picture())])])

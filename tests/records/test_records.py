@@ -56,3 +56,21 @@ def test_existing_records_are_not_overwritten(folder, cli, table):
     code, _, error = cli("records", "--data", table, "--out", folder)
     assert code == 1
     assert "already exists" in error
+
+
+def test_records_go_through_tensorflows_file_systems(cli, table, folder, tmp_path):
+    url = (tmp_path / "by-url").as_uri()
+    assert cli("records", "--data", table, "--out", url)[0] == 0
+    assert Records(url).digest() == Records(folder).digest()
+    assert "already exists" in cli("records", "--data", table, "--out", url)[2]
+    options = ["--fusion", "majority", "--out", tmp_path / "run"]
+    assert "       16        2        2  Food" in cli("fit", "--data", url, *options)[2]
+
+
+def test_an_interrupted_build_leaves_nothing(cli, table, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(writer, "serialize", interrupt)
+    assert cli("records", "--data", table, "--out", tmp_path / "records")[0] != 0
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,56 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from poikeras.cli.display import print_table
+from poikeras.cli.options import table_options, with_options
+from poikeras.data.layout import Layout
+from poikeras.errors import PoikerasError
+
+
+@with_options(layout=table_options)
+def hydrate(
+    layout: Layout,
+    ids: Annotated[Path, Argument(help="A table with the column tweet_id.", show_default=False)],
+    out: Annotated[Path, Option(help="The folder for the table and the photos.")],
+    limit: Annotated[int | None, Option(min=1, help="Take a stratified sample this large.")] = None,
+    tweets: Annotated[
+        list[Path] | None, Option(help="JSON lines to use in place of the API. May be repeated.")
+    ] = None,
+    photos: Annotated[bool, Option(help="Download each tweet's first photo.")] = True,
+    yes: Annotated[bool, Option("--yes", help="Agree to the price without being asked.")] = False,
+) -> None:
+    """Turn tweet ids into a table of posts. The X API's token is read from X_BEARER_TOKEN."""
+    import pandas as pd
+
+    from poikeras.data.hydration import job
+    from poikeras.data.hydration.ids import read_ids, sample
+
+    def agree(posts: int, dollars: float) -> bool:
+        print(f"{posts:,} post(s) to look up, for at most about ${dollars:,.2f}.")
+        try:
+            return yes or typer.confirm("Go on?")
+        except typer.Abort:  # There is no one to ask.
+            return False
+
+    rows = read_ids(ids, layout)
+    if ids.resolve().parent == out.resolve():
+        raise PoikerasError(f"{out} holds the file of ids. Choose another --out.")
+    rows = sample(rows, limit) if limit else rows
+    outcome = job.hydrate(rows, out, dumps=tweets or (), photos=photos, agree=agree)
+
+    def share(part: int, whole: int) -> str:
+        return "" if pd.isna(whole) or not whole else f"{part / whole:.0%}"
+
+    lines = []
+    for label, asked, kept, shown, paper, paper_shown in outcome.survival.itertuples(False):
+        papers = ["" if pd.isna(paper) else f"{paper:,}", share(paper_shown, paper)]
+        lines.append(
+            [label, f"{asked:,}", f"{kept:,}", share(kept, asked), share(shown, kept), *papers]
+        )
+    print_table(["", "Ids", "Kept", "Share", "Image", "Paper", "Image"], lines)
+    for reason, count in outcome.lost["reason"].value_counts().items():
+        print(f"Lost {count:,}: {reason}")
+    print(f"The table is {out / 'posts.csv'}. Each loss is in {out / 'lost.csv'}.")

@@ -1,0 +1,1 @@
+"""From a file of tweet ids to a table of posts with their photos."""

@@ -1,0 +1,94 @@
+"""The hydration folder: the replies that were paid for, and the table that is made from them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from poikeras.data.hydration import x_api
+from poikeras.data.hydration.downloads import download
+from poikeras.data.hydration.tweets import Found, read_tweets
+from poikeras.data.tables import write_table
+from poikeras.errors import PoikerasError
+from poikeras.files import is_vacant, read_versioned, stamp, write_json
+
+FORMAT_VERSION = 1
+MARKER = "hydration.json"
+REPLIES = "replies.jsonl"
+
+# The POI paper's Table 1, over its three splits: tweets, and those with an image.
+PAPER = {
+    "Arts & Entertainment": (50_456, 25_978),
+    "College & University": (26_577, 11_421),
+    "Food": (8_269, 3_600),
+    "Great Outdoors": (35_589, 17_472),
+    "Nightlife Spot": (7_077, 3_270),
+    "Professional & Other Places": (37_783, 17_099),
+    "Shop & Service": (9_983, 4_074),
+    "Travel & Transport": (20_501, 8_299),
+}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    survival: pd.DataFrame  # A row for each class.
+    lost: pd.DataFrame  # A row for each post or photo, with its `reason`.
+
+
+def hydrate(
+    rows: pd.DataFrame,
+    folder: Path,
+    *,
+    dumps: Sequence[Path] = (),
+    photos: bool = True,
+    agree: Callable[[int, float], bool],
+) -> Outcome:
+    """`agree` gets the posts and the dollars before any call. With `dumps`, none is made."""
+    wanted = set(rows["id"])
+    if not is_vacant(folder):
+        read_versioned(folder / MARKER, "hydration", FORMAT_VERSION)
+    found = read_tweets(dumps, wanted)
+    write_json(folder / MARKER, stamp("hydration", FORMAT_VERSION))
+    try:
+        lock = FileLock(folder / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise PoikerasError(f"Another run is writing to {folder}.") from None
+    with lock:
+        x_api.repair(folder / REPLIES)
+        paid = read_tweets([folder / REPLIES], wanted)
+        waiting = [tweet_id for tweet_id in rows["id"].unique() if tweet_id not in paid]
+        if waiting and not dumps:
+            if not agree(len(waiting), len(waiting) * x_api.DOLLARS_A_POST):
+                raise PoikerasError("Nothing was spent. Pass --yes to agree without being asked.")
+            x_api.look_up(waiting, x_api.read_token(), folder / REPLIES)
+            paid = read_tweets([folder / REPLIES], wanted)
+        found = Found(found.tweets | paid.tweets, found.refused | paid.refused)
+        return _write(rows, found, folder, photos, "not in the files" if dumps else "no answer")
+
+
+def _write(rows: pd.DataFrame, found: Found, folder: Path, photos: bool, absent: str) -> Outcome:
+    if not found.tweets:
+        reason = next(iter(found.refused.values()), absent)
+        raise PoikerasError(f"None of the {len(rows):,} posts was found ({reason}).")
+    urls = {key: tweet.photo_url for key, tweet in found.tweets.items() if tweet.photo_url}
+    files, failures = download(urls if photos else {}, folder / "images")
+    kept = rows["id"].isin(found.tweets)
+    table = rows.rename(columns={"group": "place_id"}).assign(
+        text=[found.tweets[key].text if key in found.tweets else "" for key in rows["id"]],
+        image=[f"images/{files[key].name}" if key in files else "" for key in rows["id"]],
+    )
+    optional = [name for name in ("label", "split", "place_id") if table[name].any()]
+    write_table(table.loc[kept, ["id", "text", "image", *optional]], folder / "posts.csv")
+
+    reasons = {key: f"photo: {cause}" for key, cause in failures.items()}
+    reasons |= {key: found.refused.get(key, absent) for key in rows["id"][~kept]}
+    lost = rows[["id", "label"]].assign(reason=rows["id"].map(reasons)).dropna()
+    counts = pd.DataFrame({"ids": 1, "kept": kept, "with_image": table["image"] != ""})
+    survival = counts.groupby(rows["label"]).sum().reset_index()
+    paper = [PAPER.get(label, (None, None)) for label in survival["label"]]
+    survival[["paper_posts", "paper_with_image"]] = pd.DataFrame(paper, dtype="Int64")
+    write_table(lost, folder / "lost.csv")
+    write_table(survival, folder / "survival.csv")
+    return Outcome(survival, lost)

@@ -1,0 +1,24 @@
+"""What a user should know about their splits before training starts."""
+
+import numpy as np
+import pandas as pd
+
+from poikeras.data.posts import Posts
+from poikeras.data.splits import STOCK_PHRASE_LENGTH, repost_keys
+
+
+def crossings(posts: Posts) -> list[str]:
+    """A line for each of texts, photos and places that held-out posts share with another split."""
+    rows, lines = posts.rows, []
+    texts = [k if len(k) >= STOCK_PHRASE_LENGTH else "" for k in repost_keys(rows["text"].tolist())]
+    rank = rows["split"].map({"train": 0, "dev": 1, "test": 2}).to_numpy()
+    for kind, keys in (("text", texts), ("photo", rows["image"]), ("place", rows["group"])):
+        values = np.array(keys, dtype=object)
+        earliest = pd.Series(rank).groupby(pd.factorize(values)[0]).transform("min").to_numpy()
+        repeated = np.flatnonzero((rank > earliest) & (values != ""))
+        if len(repeated):
+            lines.append(
+                f"{len(repeated):,} dev or test post(s) share their {kind} with another split, "
+                f"which can flatter the scores. The first is {posts.where(int(repeated[0]))}."
+            )
+    return lines

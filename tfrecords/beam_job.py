@@ -1,0 +1,162 @@
+"""Builds records, or scores posts, on Apache Beam. The README beside this file shows how.
+
+The launcher reads the table, and leaves each shard's rows in the output's draft folder. Workers
+do the slow part, with the functions that `poikeras records` and `poikeras predict` call.
+"""
+
+import argparse
+import io
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+import apache_beam as beam
+import pandas as pd
+from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
+
+from poikeras.data.layout import ROLES, Layout
+from poikeras.data.limits import MAX_BYTES
+from poikeras.data.photos import Failures, PhotoReader
+from poikeras.data.posts import Posts, post_chunks, read_posts
+from poikeras.data.splits import split_posts
+from poikeras.data.tables import format_table
+from poikeras.deploy.bulk import photos_for, predict_chunk
+from poikeras.deploy.saved import Export
+from poikeras.errors import PoikerasError
+from poikeras.records import writer
+from poikeras.records.location import Location, gfile
+
+# Beam's default local runner downloads a program. This one is plain Python.
+LOCAL_RUNNER = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
+
+
+class Step(beam.DoFn):
+    """Makes the file that an element names, from the rows in `work/`. Safe to repeat."""
+
+    def __init__(self, folder: Location, source: str) -> None:
+        self.folder, self.source = folder, source
+
+    def make(self, path: Location, posts: Posts) -> writer.Written:
+        raise NotImplementedError
+
+    def process(self, name: str) -> Iterator[str]:
+        rows = pd.read_parquet(io.BytesIO((self.folder / "work" / name).read_bytes())).astype(
+            object
+        )
+        rows["image"] = rows["image"].map(_fetched).astype(object)
+        written = self.make(self.folder / name, Posts(rows, self.source))
+        (self.folder / "work" / f"{name}.json").write_json(asdict(written))
+        yield name
+
+
+class WriteShard(Step):
+    classes: list[str]
+
+    def make(self, path: Location, posts: Posts) -> writer.Written:
+        return writer.write_shard(path, posts, self.classes)
+
+
+class Score(Step):
+    version: str
+
+    def setup(self) -> None:
+        self.export = Export(self.version)
+
+    def make(self, path: Location, posts: Posts) -> writer.Written:
+        photos = photos_for(self.export, posts)
+        path.write_text(format_table(predict_chunk(self.export, photos)))
+        return writer.Written(photos.count - len(photos.problems), photos.described())
+
+
+def _fetched(image: str | bytes) -> str | bytes:
+    """A photo in an object store comes as its bytes. One that doesn't come is named later."""
+    if isinstance(image, str) and "://" in image and not image.startswith("http"):
+        with suppress(PoikerasError):
+            if Location(image).is_file():
+                with gfile.GFile(image, "rb") as file:
+                    return file.read(MAX_BYTES + 1)
+    return image
+
+
+def run(
+    step: Step, chunks: Iterable[tuple[str, Posts]], options: PipelineOptions
+) -> dict[str, writer.Written]:
+    work, names, photos = step.folder / "work", [], 0
+    gfile.makedirs(str(work))
+    for name, posts in chunks:
+        with gfile.GFile(str(work / name), "wb") as file:
+            file.write(posts.rows.to_parquet(index=True))
+        names.append(name)
+        photos += sum(map(bool, posts.rows["image"]))
+    with beam.Pipeline(options=options) as pipeline:
+        _ = pipeline | beam.Create(names) | beam.ParDo(step)
+    written = {n: writer.Written(**json.loads((work / f"{n}.json").read_bytes())) for n in names}
+    failures = Failures(photos=photos)
+    failures.add([problem for part in written.values() for problem in part.problems])
+    failures.report()
+    gfile.rmtree(str(work))
+    return written
+
+
+def records(table: Path, layout: Layout, out: Location, options: PipelineOptions) -> None:
+    data = split_posts(read_posts(table, layout, labelled=True), layout.split_seed)
+    with out.building(PhotoReader(data.posts).total_bytes) as draft:
+        step = WriteShard(draft, str(table))
+        step.classes = data.classes
+        written = run(step, writer.shards(data), options)
+    print(writer.write_manifest(data, written, out).summary())
+
+
+def predict(
+    table: Path,
+    layout: Layout,
+    out: Location,
+    options: PipelineOptions,
+    export: str,
+    keep: list[str],
+) -> None:
+    if "text" not in Export(export).inputs:
+        raise PoikerasError(f"{export} is not a model of posts.")
+    chunks = filter(len, post_chunks(table, layout, labelled=False, keep=keep))
+    with out.building(0) as draft:
+        step = Score(draft, str(table))
+        step.version = export if "://" in export else str(Path(export).resolve())
+        parts = run(step, ((f"part-{n:05d}.csv", posts) for n, posts in enumerate(chunks)), options)
+    (out / "_SUCCESS").write_text("")
+    print(f"Wrote {len(parts):,} part(s) to {out}.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(epilog="Any other option goes to Beam.", allow_abbrev=False)
+    parser.add_argument("job", choices=["records", "predict"])
+    parser.add_argument("--data", type=Path, required=True, help="A table, on this machine.")
+    parser.add_argument("--out", required=True, help="A new folder that the workers can write.")
+    parser.add_argument("--export", help="To predict: a numbered version's folder.")
+    parser.add_argument("--keep", default="", help="To predict: columns to copy, with commas.")
+    parser.add_argument("--encoding", default=Layout.encoding)
+    parser.add_argument("--split-seed", type=int, default=0)
+    for role in ROLES:
+        parser.add_argument("--group" if role == "group" else f"--{role}-column", dest=role)
+    given, rest = parser.parse_known_args()
+    if (given.job == "predict") != bool(given.export):
+        parser.error("--export goes with predict, and predict needs it")
+    options = PipelineOptions(rest)
+    standard = options.view_as(StandardOptions)
+    standard.runner = standard.runner or LOCAL_RUNNER
+    columns = {role: getattr(given, role) for role in ROLES if getattr(given, role)}
+    layout = Layout(columns=columns, encoding=given.encoding, split_seed=given.split_seed)
+    job = given.data.resolve(), layout, Location(given.out), options
+    try:
+        if given.job == "records":
+            records(*job)
+        else:
+            predict(*job, given.export, [name for name in given.keep.split(",") if name])
+    except (PoikerasError, OSError) as error:
+        sys.exit(f"Error: {error}")
+
+
+if __name__ == "__main__":
+    main()
