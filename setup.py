@@ -51,11 +51,13 @@ setup(
         "gpu": ["tensorflow[and-cuda]"],
         "test": [
             "apache-beam>=2.79",
+            "cryptography",
             "hypothesis",
             "jax",
             "mypy",
             "pytest",
             "pytest-xdist",
+            "pyyaml",
             "ruff",
         ],
     },

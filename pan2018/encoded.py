@@ -63,8 +63,9 @@ class Sequences:
 
         def rows() -> Iterator[tuple[int, np.ndarray]]:
             with progress.bar(f"Encoding {authors.language} {feature}", len(authors)) as advance:
-                layer.call(tf.constant([], tf.string))  # Traced once, before two threads call it.
-                encoded = map_ahead(layer.call, authors.stream(feature), workers=2)
+                spec = tf.TensorSpec([None], tf.string)
+                graph = tf.function(layer.call, autograph=False).get_concrete_function(spec)
+                encoded = map_ahead(graph, authors.stream(feature), workers=2)
                 for row, vectors in enumerate(encoded):
                     yield row, vectors.numpy()
                     advance(1)

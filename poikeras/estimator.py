@@ -79,9 +79,12 @@ class Estimator(Generic[M]):
             self._publish(workspace)
         return Path(folder)
 
-    def export(self, base: StrPath) -> Path:
-        """Adds the next numbered SavedModel under `base`, and returns its folder."""
-        return export_model(self.model_, Path(base))
+    def export(self, base: StrPath, *, allow_change: bool = False) -> Path:
+        """Adds the next numbered SavedModel under `base`, and returns its folder.
+
+        One whose classes or signature differ from the last version's needs `allow_change`.
+        """
+        return export_model(self.model_, Path(base), allow_change=allow_change)
 
     def _fit(
         self, train: Callable[[Workspace | None], Run[M]], out: StrPath | None, overwrite: bool

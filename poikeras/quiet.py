@@ -2,20 +2,39 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
-def start_tensorflow() -> None:
-    """Does nothing if TensorFlow is loaded, or if the user has set `TF_CPP_MIN_LOG_LEVEL`."""
-    if "tensorflow" in sys.modules or "TF_CPP_MIN_LOG_LEVEL" in os.environ:
+def start_tensorflow(*, keras: bool = True) -> None:
+    """TensorFlow imports Keras if it can, which doubles its start-up. An export needs none."""
+    if "tensorflow" in sys.modules:
+        return
+    hidden = not keras and "keras" not in sys.modules
+    if hidden:
+        sys.modules["keras"] = None  # type: ignore[assignment]
+    try:
+        with _silenced():
+            import tensorflow  # noqa: F401
+    finally:
+        if hidden:
+            del sys.modules["keras"]
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """Unless the user has set `TF_CPP_MIN_LOG_LEVEL`."""
+    if "TF_CPP_MIN_LOG_LEVEL" in os.environ:
+        yield
         return
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
     # Some lines are written by C++ before it reads that setting.
     screen, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, 2)
     try:
-        import tensorflow as tf
+        yield
     finally:
         os.dup2(screen, 2)
         os.close(screen)
         os.close(nowhere)
-    tf.get_logger().setLevel("ERROR")
+    sys.modules["tensorflow"].get_logger().setLevel("ERROR")

@@ -16,7 +16,7 @@ def open_run(run: Path) -> "Export":
     from poikeras.run_folder import export_of
 
     folder = export_of(run)
-    start_tensorflow()
+    start_tensorflow(keras=False)
     from poikeras.deploy.saved import Export
 
     return Export(folder)
@@ -40,7 +40,7 @@ def server_options(
 
 
 def connect(server: dict[str, Any]) -> "Client":
-    start_tensorflow()
+    start_tensorflow(keras=False)
     from poikeras.deploy.client import Client
 
     return Client(**server)

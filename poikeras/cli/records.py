@@ -41,7 +41,7 @@ def _write_posts(data: Path, layout: Layout, out: str) -> None:
 
     posts = split_posts(read_posts(data, layout, labelled=True), layout.split_seed)
     failures = Failures([PhotoReader(posts.posts)])
-    start_tensorflow()
+    start_tensorflow(keras=False)
     from poikeras.records.writer import write_records
 
     manifest = write_records(posts, failures, out)

@@ -16,7 +16,7 @@ def serve(
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
 ) -> None:
     """Serve the newest version over gRPC, with TF Serving's Predict call."""
-    start_tensorflow()
+    start_tensorflow(keras=False)
     from poikeras.deploy.server import start_server
 
     server, port, version = start_server(base, model, host=host, port=port)

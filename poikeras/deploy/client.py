@@ -9,13 +9,14 @@ import pandas as pd
 import tenacity
 import tensorflow as tf
 from grpc import StatusCode
-from tensorflow_serving.apis import get_model_metadata_pb2, predict_pb2, prediction_service_pb2_grpc
+from tensorflow_serving.apis import get_model_metadata_pb2, prediction_service_pb2_grpc
 
 from poikeras.data.layout import Layout
 from poikeras.data.posts import Table, read_posts
 from poikeras.deploy.backend import Reply
 from poikeras.deploy.bulk import predict_posts
 from poikeras.deploy.versions import SIGNATURE
+from poikeras.deploy.wire import predict_request
 from poikeras.errors import PoikerasError, listing
 from poikeras.files import StrPath
 
@@ -75,13 +76,7 @@ class Client:
 
     def __call__(self, **inputs: list[bytes]) -> Reply:
         """One request to `serving_default`, with one list of bytes for each of its inputs."""
-        request = predict_pb2.PredictRequest(model_spec=self._spec())
-        for name, values in inputs.items():
-            tensor = request.inputs[name]
-            tensor.dtype = tf.string.as_datatype_enum
-            tensor.tensor_shape.dim.add(size=len(values))
-            tensor.string_val.extend(values)
-        response = self._call(self._stub.Predict, request)
+        response = self._call(self._stub.Predict, predict_request(self._spec(), inputs))
         return {name: tf.make_ndarray(tensor) for name, tensor in response.outputs.items()}
 
     @property

@@ -1,29 +1,52 @@
 """Writing the SavedModel."""
 
 from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
 
+from poikeras.deploy.checks import publish
+from poikeras.deploy.examples import write_examples
+from poikeras.deploy.folding import folded
 from poikeras.deploy.signatures import Model, trace
-from poikeras.deploy.versions import add_version, write_info
+from poikeras.deploy.versions import SIGNATURE, write_info
 from poikeras.preprocess.tokens import Tokenizer
 
 
-def export_model(model: Model, base: Path) -> Path:
+def export_model(model: Model, base: Path, *, allow_change: bool = False) -> Path:
     """Adds the next numbered version under `base`, and returns its folder."""
-    # Only what the signature reads is saved. Keras's ExportArchive would store each weight twice.
-    signature, root = trace(model), tf.Module()
-    root.weights = list(signature.variables)
-    root.tables = [
-        part
-        for layer in model._flatten_layers()
-        if isinstance(layer, Tokenizer)
-        for part in tf.train.TrackableView(layer.vocabulary).descendants()
-        if isinstance(part, tf.saved_model.experimental.TrackableResource)
-    ]
 
     def write(folder: Path) -> None:
-        tf.saved_model.save(root, str(folder), signature)
+        with folded(model):
+            answer = trace(model)
+        # Only what the graph reads is saved. Keras's ExportArchive would store each weight twice.
+        root = tf.Module()
+        root.weights = list(answer.variables)
+        root.tables = [
+            part
+            for layer in model._flatten_layers()
+            if isinstance(layer, Tokenizer)
+            for part in tf.train.TrackableView(layer.vocabulary).descendants()
+            if isinstance(part, tf.saved_model.experimental.TrackableResource)
+        ]
+        outputs = set(answer.structured_outputs)
+        signatures = {SIGNATURE: _part(answer, outputs - {"embedding"})}
+        if "embedding" in outputs:
+            signatures["embeddings"] = _part(answer, outputs & {"embedding", "image_status"})
+        # Gradients would be traced through every branch, and nothing that serves needs them.
+        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+        tf.saved_model.save(root, str(folder), signatures, options)
         write_info(folder, list(model.classes))
+        write_examples(model, list(signatures), folder)
 
-    return add_version(base, write)
+    return publish(base, write, allow_change=allow_change)
+
+
+def _part(answer: Any, names: set[str]) -> Any:
+    """A signature with some of the outputs. They all call one graph, which is stored once."""
+
+    def serve(**inputs: tf.Tensor) -> dict[str, tf.Tensor]:
+        return {name: value for name, value in answer(**inputs).items() if name in names}
+
+    specs = answer.structured_input_signature[1]
+    return tf.function(serve, autograph=False).get_concrete_function(**specs)

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import grpc
-import numpy as np
 import tensorflow as tf
 from grpc import StatusCode
 from tensorflow_serving.apis import (
@@ -16,6 +15,7 @@ from tensorflow_serving.apis import (
     prediction_service_pb2_grpc,
 )
 
+from poikeras.deploy import wire
 from poikeras.deploy.saved import Export
 from poikeras.deploy.versions import SIGNATURE, latest_version
 from poikeras.errors import PoikerasError
@@ -24,7 +24,6 @@ MAX_REQUEST_BYTES = 128 * 2**20
 MAX_ROWS = 256
 WORKERS = 4
 MAX_WAITING_CALLS = 64
-FIELDS = {"O": "string_val", "f": "float_val", "i": "int_val"}
 
 
 class Service(
@@ -49,7 +48,7 @@ class Service(
         outputs = self.export.run(signature, inputs)
         return predict_pb2.PredictResponse(
             model_spec=self._spec | {"signature_name": signature},
-            outputs={name: _tensor(outputs[name]) for name in request.output_filter or outputs},
+            outputs={name: wire.tensor(outputs[name]) for name in request.output_filter or outputs},
         )
 
     def GetModelMetadata(self, request: Any, context: grpc.ServicerContext) -> Any:
@@ -93,15 +92,6 @@ def _problem(request: Any, signature: Any) -> str | None:
     if not 0 < rows <= MAX_ROWS:
         return f"A request holds 1 to {MAX_ROWS} rows. Got {rows}."
     return None
-
-
-def _tensor(value: np.ndarray) -> dict[str, Any]:
-    """In the typed fields, where TF Serving puts values and its clients look for them."""
-    return {
-        "dtype": tf.as_dtype(value.dtype).as_datatype_enum,
-        "tensor_shape": {"dim": [{"size": size} for size in value.shape]},
-        FIELDS[value.dtype.kind]: value.ravel().tolist(),
-    }
 
 
 def start_server(base: Path, name: str, *, host: str, port: int) -> tuple[grpc.Server, int, int]:

@@ -35,7 +35,7 @@ class Profiles(Composite):
         self._graph = tf.function(self._batch, [spec], autograph=False)
 
     def call(self, author: tf.Tensor) -> Tensors:
-        return self._graph(author)
+        return self._graph(author) if tf.executing_eagerly() else self._batch(author)
 
     def _batch(self, authors: tf.Tensor) -> Tensors:
         readable = map_rows(lambda row: tf.size(parse_author(row)["tweets"]), authors, 0)[1]

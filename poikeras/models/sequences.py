@@ -13,7 +13,6 @@ from poikeras.preprocess.tokens import Tokenizer
 
 TWEETS_A_PASS = 25
 PHOTOS_A_PASS = 10
-STRINGS = [tf.TensorSpec([None], tf.string)]
 
 
 @keras.saving.register_keras_serializable("poikeras")
@@ -33,12 +32,8 @@ class TweetSequence(Composite):
         super().__init__(**kwargs)
         self.normalizer, self.tokenizer, self.encoder = normalizer, tokenizer, encoder
         self.max_tweets, self.width = max_tweets, encoder.width
-        self._graph = tf.function(self._encode, STRINGS, autograph=False)
 
     def call(self, tweets: tf.Tensor) -> tf.Tensor:
-        return self._graph(tweets)
-
-    def _encode(self, tweets: tf.Tensor) -> tf.Tensor:
         count = tf.minimum(tf.size(tweets), self.max_tweets)
         sample = tf.gather(tweets, tf.range(count) * tf.size(tweets) // tf.maximum(count, 1))
         ids, valid = self.tokenizer(self.normalizer(sample))
@@ -64,12 +59,8 @@ class PhotoSequence(Composite):
     def __init__(self, decoder: ImageDecoder, encoder: ImageEncoder, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.decoder, self.encoder, self.width = decoder, encoder, encoder.width
-        self._graph = tf.function(self._encode, STRINGS, autograph=False)
 
     def call(self, photos: tf.Tensor) -> tf.Tensor:
-        return self._graph(photos)
-
-    def _encode(self, photos: tf.Tensor) -> tf.Tensor:
         pixels = tf.boolean_mask(*self.decoder(photos))
         return _in_passes(
             lambda span: self.encoder.encode(pixels[span])[1],

@@ -6,11 +6,20 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from poikeras.data.limits import MAX_PIXELS
+from poikeras.data.limits import MAX_BYTES, MAX_PIXELS
 from poikeras.preprocess import exif
 from poikeras.preprocess.tolerant import map_rows
 
 JPEG_RATIOS = (1, 2, 4, 8)
+# From a mark and its place: the bits at which the width and the height start, how many they
+# take, and what to add. A BMP needs no limit, since it is never smaller than its pixels.
+HEADERS = {
+    (8, b"WEBPVP8 "): (208, 224, 14, 0),
+    (8, b"WEBPVP8L"): (168, 182, 14, 1),
+    (8, b"WEBPVP8X"): (192, 216, 24, 1),
+    (0, b"BM"): (0, 0, 0, 0),
+    (0, b"GIF8"): (48, 64, 16, 0),
+}
 
 
 @keras.saving.register_keras_serializable("poikeras")
@@ -37,12 +46,11 @@ class ImageDecoder(keras.layers.Layer):
         return map_rows(self._one, files, tf.zeros([self.size, self.size, 3], tf.uint8))
 
     def _one(self, file: tf.Tensor) -> tf.Tensor:
-        is_jpeg = tf.equal(tf.strings.substr(file, 0, 2), b"\xff\xd8")
-        is_png = tf.equal(tf.strings.substr(file, 0, 4), b"\x89PNG")
-        pixels = tf.case(
-            [(is_jpeg, partial(self._jpeg, file)), (is_png, partial(self._png, file))],
-            default=lambda: self._resize(tf.io.decode_image(file, 3, expand_animations=False)),
-        )
+        file = tf.where(tf.strings.length(file) <= MAX_BYTES, file, "")
+        kinds = {b"\xff\xd8": self._jpeg, b"\x89PNG": self._png}
+        starts = [tf.equal(tf.strings.substr(file, 0, len(magic)), magic) for magic in kinds]
+        branches = [partial(decode, file) for decode in (*kinds.values(), self._other)]
+        pixels = tf.switch_case(tf.cast(tf.where([*starts, True])[0, 0], tf.int32), branches)
         return tf.ensure_shape(pixels, [self.size, self.size, 3])
 
     def _jpeg(self, file: tf.Tensor) -> tf.Tensor:
@@ -61,6 +69,10 @@ class ImageDecoder(keras.layers.Layer):
         rgba = tf.io.decode_png(_unless_huge(file, tf.cast(sides, tf.int64)), 4)
         ink = tf.cast(255 - rgba[..., :3], tf.uint16) * tf.cast(rgba[..., 3:], tf.uint16) // 255
         return self._resize(255 - tf.cast(ink, tf.uint8))
+
+    def _other(self, file: tf.Tensor) -> tf.Tensor:
+        pixels = tf.io.decode_image(_unless_huge(file, _sides(file)), 3, expand_animations=False)
+        return self._resize(pixels)
 
     def _resize(self, pixels: tf.Tensor) -> tf.Tensor:
         sides = tf.constant([self.size, self.size])
@@ -81,6 +93,21 @@ class ImageDecoder(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"size": self.size, "keep_aspect": self.keep_aspect}
+
+
+def _sides(file: tf.Tensor) -> tf.Tensor:
+    """The width and height in a GIF's, BMP's or WebP's header. For any other file, too many."""
+    octets = tf.cast(tf.io.decode_raw(file, tf.uint8, fixed_length=32), tf.int64)
+
+    def field(bit: int, bits: int) -> tf.Tensor:  # Little-endian.
+        number = tf.reduce_sum(octets[bit // 8 : bit // 8 + 4] * [1, 2**8, 2**16, 2**24])
+        return number // 2 ** (bit % 8) % 2**bits
+
+    sides = tf.constant([MAX_PIXELS, 2], tf.int64)
+    for (at, magic), (width, height, bits, more) in HEADERS.items():
+        found = tf.reduce_all(tf.equal(octets[at : at + len(magic)], list(magic)))
+        sides = tf.where(found, tf.stack([field(width, bits), field(height, bits)]) + more, sides)
+    return sides
 
 
 def _unless_huge(file: tf.Tensor, sides: tf.Tensor) -> tf.Tensor:

@@ -1,0 +1,67 @@
+"""Loading an export as TF Serving does: into a session, with no Keras and no poikeras.
+
+As a script, it reads a version's folder from standard input, sends that version its own check
+requests, and exits with a message if the answers differ. It needs only TensorFlow and
+tensorflow-text, so it also runs in another environment.
+"""
+
+import base64
+import json
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+if __name__ == "__main__":
+    sys.modules.update(dict.fromkeys(["keras", "keras_hub", "poikeras"]))  # type: ignore[arg-type]
+
+import numpy as np
+import tensorflow as tf
+
+CHECK = "assets.extra/check.json"
+TOLERANCE = 1e-3
+
+
+class Session:
+    """It loads several times faster than the export's Python objects do."""
+
+    def __init__(self, folder: str) -> None:
+        # Importing tensorflow-text would load Keras too. Only its compiled ops are needed.
+        package = find_spec("tensorflow_text")
+        for library in Path(str(package and package.origin)).parent.glob("python/ops/_*.so"):
+            tf.load_library(str(library))
+        self._session = tf.compat.v1.Session(graph=tf.Graph())
+        with self._session.graph.as_default():
+            graph = tf.compat.v1.saved_model.loader.load(self._session, ["serve"], folder)
+        self.signatures: dict[str, Any] = {
+            name: signature for name, signature in graph.signature_def.items() if name[0] != "_"
+        }
+
+    def run(self, signature: str, inputs: dict[str, list[bytes]]) -> dict[str, np.ndarray]:
+        names = self.signatures[signature]
+        feed = {names.inputs[k].name: np.array(v, dtype=object) for k, v in inputs.items()}
+        return self._session.run({k: info.name for k, info in names.outputs.items()}, feed)
+
+
+def largest_difference(folder: str) -> float:
+    """From the trained model's outputs, for the rows together and for each alone."""
+    session, check = Session(folder), json.loads(Path(folder, CHECK).read_bytes())
+    inputs = {name: list(map(base64.b64decode, rows)) for name, rows in check["inputs"].items()}
+    count = len(next(iter(inputs.values())))
+    gaps = [0.0]
+    for signature in session.signatures:
+        for rows in (slice(count), *(slice(row, row + 1) for row in range(count))):
+            reply = session.run(signature, {name: some[rows] for name, some in inputs.items()})
+            for name, values in reply.items():
+                if values.shape[:1] != (len(range(count)[rows]),):
+                    sys.exit(f"Its output {name} doesn't have the batch first.")
+                if name in check["outputs"]:
+                    gaps.append(np.abs(values - np.array(check["outputs"][name])[rows]).max())
+    return float(np.max(gaps))
+
+
+if __name__ == "__main__":
+    gap = largest_difference(sys.stdin.read())
+    if not gap <= TOLERANCE:
+        sys.exit(f"Its answers differ from the trained model's by {gap:.2g}.")
+    print(f"TensorFlow {tf.__version__}: the answers agree within {gap:.1e}.")
