@@ -68,6 +68,8 @@ class Recipe:
     def __post_init__(self) -> None:
         if self.text_system:
             require_choice("text system", self.text_system, TEXT_SYSTEMS)
+        if FUSIONS[self.choices.fusion].objects:
+            raise PoikerasError(f"The fusion {self.choices.fusion!r} is for posts, not authors.")
         if self.choices.subset != "all":
             raise PoikerasError("--subset is for posts. Author profiling uses every author.")
         for path in self.word_vectors.values():

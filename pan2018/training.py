@@ -13,6 +13,7 @@ from pan2018.presets import SEQUENCE_FUSIONS, Recipe
 from pan2018.source import Source
 from pan2018.systems import System, Systems
 from poikeras import progress
+from poikeras.calibration import reliability
 from poikeras.catalog import short_name
 from poikeras.errors import PoikerasError
 from poikeras.models.author_model import AuthorModel, Profiles
@@ -61,10 +62,16 @@ def train(recipe: Recipe, source: Source, deadline: float) -> Trained:
                     classes,
                 )
                 details[language][split] = answers[split][language].scores_by_answer()
+        held_out = Answers.join(some[language] for some in answers.values() if language in some)
+        details[language]["confusion"] = held_out.report()["confusion"]
     reports = {
         split: Answers.join(some.values()).report() for split, some in answers.items() if some
     }
     shown = Answers.join((answers["dev"] | answers["test"]).values())
+    last = Answers.join((answers["test"] or answers["dev"]).values())
+    reports["calibration"] = {
+        "after": reliability(last.authors["truth"].to_numpy(), last.scores["scores"])
+    }
     return Trained(AuthorModel(Profiles(profiles)), reports | {"languages": details}, shown.table())
 
 

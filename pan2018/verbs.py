@@ -52,6 +52,22 @@ def predict(
     return ask(backend, [author], [Content([text] * bool(text), [photo] * bool(photo), [])]).table()
 
 
+def shares(table: "pd.DataFrame", metrics: dict[str, Any], classes: list[str]) -> "pd.DataFrame":
+    """For each language, by its own error rates."""
+    import numpy as np
+    import pandas as pd
+
+    from poikeras.analysis.shares import class_shares, count
+
+    tables = []
+    for language, rows in table.groupby("language"):
+        confusion = np.array(metrics["languages"][language]["confusion"])
+        own = np.flatnonzero(confusion.sum(axis=1))
+        counts = count(rows["predicted"], rows["language"])
+        tables.append(class_shares(counts, confusion[np.ix_(own, own)], [classes[n] for n in own]))
+    return pd.concat(tables)
+
+
 def evaluate(
     backend: Callable[[], "Backend"], data: Path, languages: Sequence[str], as_json: bool
 ) -> None:
@@ -94,7 +110,9 @@ def compare(
 ) -> None:
     recipe = _recipe(choices, options)
     for fusion in fusions:
-        require_choice("fusion", fusion, [name for name, row in FUSIONS.items() if row.layer])
+        require_choice(
+            "fusion", fusion, [name for name, row in FUSIONS.items() if row.layer and row.image]
+        )
     require_vacant(out)
     start_tensorflow()
     from pan2018 import compare as comparison

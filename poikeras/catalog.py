@@ -12,6 +12,8 @@ class Fusion:
     layer: str | None = None  # A class in `poikeras.layers`.
     text: bool = True
     image: bool = True
+    objects: bool = False  # It reads detected objects, and not the photo itself.
+    lxmert: bool = False
 
 
 FUSIONS = {
@@ -25,6 +27,9 @@ FUSIONS = {
     "xatt": Fusion("CrossAttention"),
     "gated_xatt": Fusion("GatedCrossAttention"),
     "voting": Fusion("Voting"),
+    "guided": Fusion("GuidedAttention", image=False, objects=True),
+    "lxmert": Fusion(image=False, objects=True, lxmert=True),
+    "ensemble": Fusion("Voting", image=False, objects=True, lxmert=True),
 }
 
 
@@ -59,6 +64,7 @@ ENCODERS = {
         "resnet101": Encoder("hf://timm/resnet101.a1_in1k"),
         "vgg16": Encoder("hf://timm/vgg16.tv_in1k"),
         "dinov2": Encoder("hf://facebook/dinov2-small"),
+        "lxmert": Encoder("hf://unc-nlp/lxmert-base-uncased"),  # For the fusions that use it.
     },
 }
 

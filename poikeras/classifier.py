@@ -1,17 +1,23 @@
 """`PostClassifier`: train, predict, evaluate, save and export, from Python."""
 
-from dataclasses import fields
+from collections.abc import Sequence
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from poikeras import progress
+from poikeras.analysis import gallery, shares
+from poikeras.analysis.explanation import Explainer, Explanation
 from poikeras.analysis.report import render_report
 from poikeras.catalog import ENCODERS
 from poikeras.data.layout import Layout
-from poikeras.data.posts import Posts, Table, read_posts
+from poikeras.data.objects import read_objects
+from poikeras.data.photos import one_photo
+from poikeras.data.posts import KEPT, Posts, Table, one_post, read_posts
 from poikeras.data.tables import format_table
 from poikeras.deploy import bulk
 from poikeras.estimator import Estimator, Run, run_config
@@ -28,7 +34,7 @@ class PostClassifier(Estimator[PostModel]):
 
     Wherever a table is taken, it is a file's path or a DataFrame. Options left as
     `None` take the preset's value. `columns` maps any of text, label, image, id, split and
-    group to the table's own name for it.
+    group to the table's own name for it. `objects` is a TSV file of detected objects.
 
     Example:
         clf = PostClassifier(fusion="gated_xatt", preset="fast").fit("posts.csv")
@@ -52,6 +58,7 @@ class PostClassifier(Estimator[PostModel]):
         columns: dict[str, str] | None = None,
         encoding: str = Layout.encoding,
         split_seed: int = 0,
+        objects: StrPath | None = None,
         verbose: bool = True,
     ) -> None:
         self.choices = Choices(
@@ -67,8 +74,14 @@ class PostClassifier(Estimator[PostModel]):
             dropout=dropout,
             time_limit=time_limit,
         )
-        self.layout = Layout(columns=dict(columns or {}), encoding=encoding, split_seed=split_seed)
+        self.layout = Layout(
+            columns=dict(columns or {}),
+            encoding=encoding,
+            split_seed=split_seed,
+            objects=str(objects) if objects else None,
+        )
         self.verbose = verbose
+        self._explainer: Explainer | None = None
 
     def fit(
         self, data: Table | None = None, *, out: StrPath | None = None, overwrite: bool = False
@@ -98,12 +111,34 @@ class PostClassifier(Estimator[PostModel]):
         with progress.shown(self.verbose):
             return bulk.evaluate_posts(self._fitted().backend, self._posts(data, labelled=True))
 
+    def shares(self, data: Table, *, by: str | None = None) -> pd.DataFrame:
+        """Each class's share of the rows, corrected for the model's mistakes, with its interval."""
+        posts = self._posts(data, keep=[by] if by else [])
+        with progress.shown(self.verbose):
+            predicted = bulk.predict_posts(self._fitted().backend, posts)["predicted"]
+        counts = shares.count(predicted, posts.rows[KEPT + by] if by else None)
+        return shares.class_shares(counts, shares.held_out_confusion(self.metrics_), self.classes_)
+
+    def explain(
+        self, text: str, image: StrPath | bytes | None = None, *, objects: StrPath | None = None
+    ) -> Explanation:
+        """Why one post gets its class. The result draws itself in a notebook, and has `save`."""
+        run, post = self._fitted(), one_post(text, image, objects or self.layout.objects)
+        bulk.photos_for(run.backend, post)  # Refuses a photo whose objects the model needs.
+        if self._explainer is None or self._explainer.model is not run.model:
+            self._explainer = Explainer(run.model, run.backend)
+        row = post.rows.iloc[0]
+        return self._explainer(
+            row["text"], one_photo(row["image"]), read_objects(row.get("objects", ""))
+        )
+
     def _train(
         self, data: Table | None, deadline: float, workspace: Workspace | None
     ) -> Run[PostModel]:
         with open_source(data, self.layout) as source:
             trained = train(self.choices, source, workspace=workspace, deadline=deadline)
-        manifest = source.records.manifest
+            manifest = source.records.manifest
+            page = gallery.mistakes(trained.split, trained.rows, trained.scores, manifest.classes)
         config = run_config(
             "poi",
             classes=manifest.classes,
@@ -111,19 +146,22 @@ class PostClassifier(Estimator[PostModel]):
             columns=self.layout.columns,
             data={"demo": source.is_demo, "summary": manifest.summary()},
         )
-        table = bulk.prediction_table(trained.ids, trained.scores, manifest.classes)
-        return Run(trained.model, config, trained.metrics, format_table(table).encode())
+        ids = [trained.split.ids[row] for row in trained.rows]
+        table = bulk.prediction_table(ids, trained.scores, manifest.classes)
+        return Run(trained.model, config, trained.metrics, format_table(table).encode(), page)
 
     def _report(self, run: Run[PostModel]) -> str:
         return render_report(run.config, run.metrics)
 
-    def _posts(self, data: Table, *, labelled: bool = False) -> Posts:
-        layout = Layout(encoding=self.layout.encoding, trained_on=self.layout.columns)
-        return read_posts(data, layout, labelled=labelled)
+    def _posts(self, data: Table, *, labelled: bool = False, keep: Sequence[str] = ()) -> Posts:
+        layout = replace(self.layout, columns={}, trained_on=self.layout.columns)
+        return read_posts(data, layout, labelled=labelled, keep=keep)
 
 
-def load(folder: StrPath, *, verbose: bool = True) -> PostClassifier:
-    """Opens a run folder. It needs no network."""
+def load(
+    folder: StrPath, *, objects: StrPath | None = None, verbose: bool = True
+) -> PostClassifier:
+    """Opens a run folder. It needs no network. `objects` is for the posts to be classified."""
     run: Run[PostModel] = Run.read(Path(folder), "poi")
     config = run.config
     choices = {field.name for field in fields(Choices)}
@@ -132,6 +170,8 @@ def load(folder: StrPath, *, verbose: bool = True) -> PostClassifier:
         name = options[f"{modality}_encoder"]
         if name not in table and "://" not in name:
             options[f"{modality}_encoder"] = None  # Its folder's path is not stored.
-    classifier = PostClassifier(**options, columns=config["columns"], verbose=verbose)
+    classifier = PostClassifier(
+        **options, columns=config["columns"], objects=objects, verbose=verbose
+    )
     classifier._run = run
     return classifier

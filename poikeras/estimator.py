@@ -11,6 +11,7 @@ from typing import Any, Generic, Self, TypeVar
 import keras
 
 from poikeras import __version__, progress, run_folder
+from poikeras.analysis import gallery
 from poikeras.deploy.export import export_model
 from poikeras.deploy.signatures import InMemory, Model
 from poikeras.errors import PoikerasError
@@ -28,6 +29,7 @@ class Run(Generic[M]):
     config: dict[str, Any]
     metrics: dict[str, Any]
     predictions: bytes
+    mistakes: str = ""  # The private page. A run that is loaded and saved again leaves it behind.
 
     @cached_property
     def backend(self) -> InMemory:
@@ -111,6 +113,8 @@ class Estimator(Generic[M]):
             write_json(folder / "metrics.json", run.metrics)
             (folder / "predictions.csv").write_bytes(run.predictions)
             (folder / "report.html").write_text(self._report(run), "utf-8")
+            if run.mistakes:
+                gallery.write_private(folder / run_folder.MISTAKES, run.mistakes)
             write_json(folder / run_folder.CONFIG, run.config)
 
     def _fitted(self) -> Run[M]:

@@ -8,6 +8,8 @@ import numpy as np
 from scipy import stats
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
+BOOTSTRAP_DRAWS = 1000
+
 
 def overall_scores(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
     """Macro averages run over the classes that occur in either array, as in scikit-learn."""
@@ -56,3 +58,27 @@ def by_subset(report: dict[str, Any]) -> list[tuple[str, dict[str, float]]]:
     """A report's overall scores, titled, for all posts and for each kind that it has."""
     kinds = [("with an image", report["with_image"]), ("without an image", report["without_image"])]
     return [("all posts", report)] + [(title, scores) for title, scores in kinds if scores]
+
+
+def against_majority(confusion: np.ndarray) -> dict[str, dict[str, list[float]]]:
+    """Accuracy and macro F1 of the model, of always giving the commonest class, and their
+    difference. Each is a value and its 95% interval, from resampling the posts."""
+    truth, predicted = np.nonzero(confusion)
+    cells, classes = confusion[truth, predicted], np.eye(len(confusion))
+    draws = np.random.default_rng(0).multinomial(cells.sum(), cells / cells.sum(), BOOTSTRAP_DRAWS)
+    counts = np.vstack([cells, draws])  # [what was seen and then each draw, cell]
+
+    def scores(answers: np.ndarray) -> np.ndarray:
+        right = (counts * (answers == truth)) @ classes[truth]
+        both = counts @ (classes[truth] + classes[answers])
+        f1 = (2 * right / np.maximum(both, 1)).sum(axis=1) / (both > 0).sum(axis=1)
+        return np.stack([f1, right.sum(axis=1) / cells.sum()])
+
+    model, majority = scores(predicted), scores(np.full_like(truth, confusion.sum(1).argmax()))
+    return {
+        system: {
+            name: [row[0], *np.quantile(row[1:], [0.025, 0.975])]
+            for name, row in zip(("macro_f1", "accuracy"), values, strict=True)
+        }
+        for system, values in (("model", model), ("majority", majority), ("gain", model - majority))
+    }

@@ -12,6 +12,7 @@ from poikeras.training.workspace import FOLDER_NAME, Workspace
 
 FORMAT_VERSION = 1
 CONFIG = "config.json"
+MISTAKES = "private-mistakes.html"
 
 
 def read_config(folder: Path) -> dict[str, Any]:
@@ -63,6 +64,7 @@ def publishing(workspace: Workspace) -> Iterator[Path]:
     if workspace.logs.exists():
         shutil.copytree(workspace.logs, draft / "logs")
     (folder / CONFIG).unlink(missing_ok=True)
+    (folder / MISTAKES).unlink(missing_ok=True)
     for directory in ("export", "logs"):
         shutil.rmtree(folder / directory, ignore_errors=True)
     for part in sorted(draft.iterdir(), key=lambda part: part.name == CONFIG):

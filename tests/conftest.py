@@ -1,12 +1,17 @@
+import json
 import os
 import re
 import string
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import settings
 
+from poikeras.catalog import FUSIONS
 from poikeras.data.demo import write_demo
+from tests.support import OBJECT_WIDTH, object_row
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -58,11 +63,55 @@ def tiny(tmp_path_factory, table):
 
 
 @pytest.fixture(scope="session")
-def make(tiny):
+def objects(tmp_path_factory, table):
+    """A TSV file of one to four objects for each demo photo, whose features give its class away."""
+    posts = pd.read_csv(table).dropna()
+    path, rng = tmp_path_factory.mktemp("objects") / "objects.tsv", np.random.default_rng(0)
+    kinds, names = pd.factorize(posts["label"])
+    path.with_name("objects_vocab.txt").write_text("\n".join(f"{name} thing" for name in names))
+    rows = []
+    for image, kind in zip(posts["image"], kinds, strict=True):
+        features = rng.random((rng.integers(1, 5), OBJECT_WIDTH)) + 2 * np.eye(OBJECT_WIDTH)[kind]
+        rows.append(object_row(Path(image).stem, features, [kind] * len(features)))
+    path.write_text("".join(rows))
+    return path
+
+
+@pytest.fixture(scope="session")
+def lxmert(tmp_path_factory, tiny):
+    """A tiny random LXMERT, laid out as a `transformers` checkpoint."""
+    import keras_hub
+    from safetensors.numpy import save_file
+
+    from poikeras.models import lxmert, lxmert_weights
+
+    folder = tmp_path_factory.mktemp("lxmert")
+    words = keras_hub.tokenizers.Tokenizer.from_preset(tiny["text_encoder"]).get_vocabulary()
+    sizes = dict(
+        zip(lxmert.SIZES, [len(words), 16, 2, 16, 512, 1, 1, 1, OBJECT_WIDTH, 0.0], strict=True)
+    )
+    weights = {
+        f"lxmert.{name}.{suffix}": np.ascontiguousarray(weight.numpy())
+        for layer, name in lxmert_weights._places(lxmert.Lxmert(sizes))
+        for weight, suffix in zip(layer.weights, ("weight", "bias"), strict=False)
+    }
+    save_file(weights, folder / "model.safetensors")
+    (folder / "config.json").write_text(json.dumps(sizes | {"model_type": "lxmert"}))
+    (folder / "vocab.txt").write_text("\n".join(words))
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def make(request, tiny):
     """Makes a classifier that trains in a second or two."""
     import poikeras
 
     def make(**options):
+        uses = FUSIONS[options.get("fusion", "text")]
+        if uses.objects:
+            options.setdefault("objects", request.getfixturevalue("objects"))
+        if uses.lxmert:
+            options.setdefault("image_encoder", request.getfixturevalue("lxmert"))
         quick = {"preset": "fast", "epochs": 2, "batch_size": 16, "verbose": False}
         return poikeras.PostClassifier(**tiny | quick | options)
 

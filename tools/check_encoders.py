@@ -100,7 +100,9 @@ def main() -> None:
     ]
     rows = ENCODERS["text"] | ENCODERS["image"]
     failed = False
-    for name in arguments.names or [name for name, row in rows.items() if not row.application]:
+    for name in arguments.names or [
+        name for name, row in rows.items() if not row.application and name != "lxmert"
+    ]:
         with tempfile.TemporaryDirectory() as folder:
             try:
                 wrong, note = 0, ""

@@ -1,1 +1,1 @@
-"""The report of a run."""
+"""Reports, explanations, and the shares of classes in a corpus."""

@@ -2,28 +2,28 @@
 
 from typing import Any
 
-import jinja2
+import numpy as np
 
+from poikeras.analysis import charts
+from poikeras.analysis.pages import render
 from poikeras.catalog import FUSIONS
-from poikeras.metrics import by_subset
+from poikeras.metrics import against_majority, by_subset
 
 
 def render_report(config: dict[str, Any], metrics: dict[str, Any], template: str = "") -> str:
     """Another task gives a `template` of its own, which extends this one."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("poikeras", "analysis"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    environment.filters["percent"] = lambda share: f"{100 * share:.1f}"
-    page = (
-        environment.from_string(template) if template else environment.get_template("report.html")
-    )
-    return page.render(
+    split = "test" if "test" in metrics else "dev"
+    training, calibration = metrics.get("training"), metrics.get("calibration")
+    return render(
+        "report.html",
+        source=template,
         config=config,
         settings=config["settings"],
         uses=FUSIONS[config["settings"]["fusion"]],
         metrics=metrics,
-        split="test" if "test" in metrics else "dev",
+        split=split,
         by_subset=by_subset,
+        headline=against_majority(np.array(metrics[split]["confusion"])),
+        curves=charts.learning_curves(training) if training else [],
+        reliability=charts.reliability_plot(calibration) if calibration else "",
     )

@@ -44,7 +44,11 @@ def compare(
     ] = None,
 ) -> None:
     """Train fusions by encoders by seeds, and tabulate them. Repeat the command to resume."""
-    names = list(FUSIONS) if fusions == "all" else _items(fusions)
+    # All means those that can run: LXMERT needs one detector's features, so it has to be named.
+    every = [name for name, row in FUSIONS.items() if not row.objects] + ["guided"] * bool(
+        layout.objects
+    )
+    names = every if fusions == "all" else _items(fusions)
     if other := task_module(task, layout, authors):
         if baseline or len(_items(text_encoders)) > 1:
             raise PoikerasError(f"The task {task} takes one text encoder, and no --baseline.")
@@ -58,7 +62,7 @@ def compare(
     from poikeras.experiments.results import markdown, write_results
     from poikeras.training.source import open_source
 
-    names = names if fusions else list(FUSIONS)
+    names = names if fusions else every
     systems = comparison.list_systems(choices, names, _items(text_encoders), _items(image_encoders))
     baseline = comparison.choose_baseline(systems, baseline)
     with open_source(data, layout) as source:

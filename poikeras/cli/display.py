@@ -20,6 +20,19 @@ def print_scores(reports: dict[str, dict[str, Any]]) -> None:
     print_table(["", "Posts", "Macro F1", "Precision", "Recall", "Accuracy"], rows)
 
 
+def print_shares(table: Any) -> None:
+    rows = [
+        [
+            row["class"],
+            f"{row['counted']:.1%}",
+            f"{row['share']:.1%}",
+            f"{row['low']:.1%} to {row['high']:.1%}",
+        ]
+        for row in table.to_dict("records")
+    ]
+    print_table(["Share", "Counted", "Corrected", "95% interval"], rows)
+
+
 def print_table(titles: list[str], rows: list[list[str]]) -> None:
     numbers = [Column(title, justify="right") for title in titles[1:]]
     table = Table(titles[0], *numbers, box=box.SIMPLE_HEAD)

@@ -50,6 +50,7 @@ def fit(
             columns=layout.columns,
             encoding=layout.encoding,
             split_seed=layout.split_seed,
+            objects=layout.objects,
         )
         metrics = classifier.fit(data, out=out, overwrite=overwrite).metrics_
         print_scores({split: metrics[split] for split in ("dev", "test") if split in metrics})

@@ -27,6 +27,9 @@ Fusion = Annotated[
     str | None,
     Option(help=f"One of {', '.join(FUSIONS)}. Without it: gated_xatt, or for pan concat."),
 ]
+ObjectFile = Annotated[
+    str | None, Option(help="A TSV file of the photos' detected objects.", metavar="FILE")
+]
 Languages = Annotated[
     list[str] | None,
     Option(help="Only this language. May be repeated.", rich_help_panel="Authors (pan)"),
@@ -54,10 +57,11 @@ def table_options(
     id_column: Annotated[str | None, _table("The column of ids, if not id.")] = None,
     split_column: Annotated[str | None, _table("The column of splits, if not split.")] = None,
     encoding: Annotated[str | None, _table("The file's encoding, if not UTF-8.")] = None,
+    objects: ObjectFile = None,
 ) -> Layout:
     names = (text_column, label_column, image_column, id_column, split_column)
     columns = {role: name for role, name in zip(ROLES, names, strict=False) if name}
-    return Layout(columns=columns, encoding=encoding or Layout.encoding)
+    return Layout(columns=columns, encoding=encoding or Layout.encoding, objects=objects)
 
 
 def with_options(**groups: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
@@ -93,7 +97,7 @@ def split_options(
     ] = 0,
 ) -> Layout:
     columns = layout.columns | ({"group": group} if group else {})
-    return Layout(columns=columns, encoding=layout.encoding, split_seed=split_seed)
+    return replace(layout, columns=columns, split_seed=split_seed)
 
 
 def training_options(

@@ -1,16 +1,22 @@
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from poikeras.cli.backends import connect, open_run, server_options
+from poikeras.cli.display import print_shares
 from poikeras.cli.options import AuthorOptions, Languages, table_options, task_module, with_options
 from poikeras.cli.tasks import TASKS
 from poikeras.data.layout import Layout
 from poikeras.errors import PoikerasError
+from poikeras.files import read_json
 
-HEADER = b"id,predicted,p_"
+if TYPE_CHECKING:
+    import pandas as pd
+
+SHOWN_SHARES = 30
 
 
 @with_options(layout=table_options, server=server_options)
@@ -25,6 +31,10 @@ def predict(
         Path | None, Option(help="The CSV file to write. Without it: the screen.")
     ] = None,
     keep: Annotated[str, Option(help="Columns to copy to the output, with commas between.")] = "",
+    shares: Annotated[
+        Path | None, Option(help="A CSV file for each class's corrected share of the data.")
+    ] = None,
+    by: Annotated[str | None, Option(help="Give the shares for each value of this column.")] = None,
     language: Languages = None,
 ) -> None:
     """Classify one post, or a table of them. Repeat the command to resume a killed job."""
@@ -33,36 +43,60 @@ def predict(
     if (data is None) == (text is None and image is None):
         raise PoikerasError("Give either --data TABLE, or --text and --image for one post.")
     from poikeras import run_folder
-    from poikeras.data.photos import read_photo
+    from poikeras.data.photos import one_photo
     from poikeras.data.posts import one_post
     from poikeras.data.tables import format_table, write_table
 
-    if out:
-        _check_destination(out, data)
-    try:
-        photo = read_photo(str(image)) if image else b""
-    except PoikerasError as error:
-        raise PoikerasError(f"{image}: {error}.") from error
+    if (shares or by) and not (run and data and shares):
+        raise PoikerasError("--shares and --by need a run folder, --data and --shares FILE.")
+    if out and shares and out.resolve() == shares.resolve():
+        raise PoikerasError("--out and --shares name the same file.")
+    _check_destination(out, data, b"id,predicted,p_", "predictions")
+    _check_destination(shares, data, b"group,class,posts,counted,", "shares")
+    photo = one_photo(str(image or ""))
     backend = open_run(run) if run else connect(server)
     task = next(name for name, task in TASKS.items() if task.input in backend.inputs)
     kept = [name.strip() for name in keep.split(",") if name.strip()]
     other = task_module(task, layout, AuthorOptions(languages=language or ()))
-    if kept and (other or not data):
-        raise PoikerasError("--keep needs a table as --data.")
+    if (kept or by) and (other or not data):
+        raise PoikerasError("--keep and --by need a table as --data.")
+    from poikeras.analysis import shares as corrected
     from poikeras.deploy.bulk import predict_posts
     from poikeras.deploy.job import predict_table
 
+    metrics = read_json(run / "metrics.json") if run else {}
     if other:
         table = other.predict(backend, data, text or "", photo, language or ())
+        if shares:
+            write_table(other.shares(table, metrics, backend.classes), shares)
     elif data:
         if run:
             layout = replace(layout, trained_on=run_folder.read_config(run)["columns"])
-        count = predict_table(backend, backend.identity, data, layout, keep=kept, out=out)
+        # The column to group by is the last of those that are kept.
+        kept = [name for name in kept if name != by] + ([by] if by else [])
+        counts: Counter[tuple[str, str]] = Counter()
+
+        def count(part: "pd.DataFrame") -> None:
+            counts.update(corrected.count(part["predicted"], part.iloc[:, -2] if by else None))
+
+        rows = predict_table(
+            backend, backend.identity, data, layout, keep=kept, out=out, each=count
+        )
         if out:
-            print(f"Wrote {count:,} prediction(s) to {out}.")
+            print(f"Wrote {rows:,} prediction(s) to {out}.")
+        if shares or (out and run and len(backend.classes) <= SHOWN_SHARES):
+            table = corrected.class_shares(
+                counts, corrected.held_out_confusion(metrics), backend.classes
+            )
+            if shares:
+                write_table(table, shares)
+            if out and not by:
+                print_shares(table)
         return
     else:
-        table = predict_posts(backend, one_post(text or "", photo))
+        table = predict_posts(
+            backend, one_post(text or "", image if layout.objects else photo, layout.objects)
+        )
     if out:
         write_table(table, out)
         print(f"Wrote {len(table):,} prediction(s) to {out}.")
@@ -75,12 +109,12 @@ def predict(
             print(f"  {scores[name]:.3f}  {name}")
 
 
-def _check_destination(out: Path, data: Path | None) -> None:
-    """Earlier predictions may be replaced, but not the input, nor any other file."""
-    if not out.exists():
+def _check_destination(out: Path | None, data: Path | None, header: bytes, kind: str) -> None:
+    """An earlier file of this kind may be replaced, but not the input, nor any other file."""
+    if not (out and out.exists()):
         return
     if out.is_file() and not (data and data.exists() and out.samefile(data)):
         with out.open("rb") as file:
-            if file.read(len(HEADER)) in (HEADER, b""):
+            if file.read(len(header)) in (header, b""):
                 return
-    raise PoikerasError(f"{out} exists, and is not a file of predictions. Choose another --out.")
+    raise PoikerasError(f"{out} exists, and is not a file of {kind}. Choose another name.")

@@ -20,6 +20,7 @@ class Layout:
     trained_on: dict[str, str] = field(default_factory=dict)
     encoding: str = "utf-8-sig"
     split_seed: int = 0
+    objects: str | None = None  # A TSV file of the photos' detected objects.
 
     def __post_init__(self) -> None:
         for role in self.columns:

@@ -10,7 +10,7 @@ import pillow_heif
 from PIL import ExifTags, Image, ImageOps
 
 from poikeras import progress
-from poikeras.data.limits import MAX_BYTES, MAX_PIXELS
+from poikeras.data.limits import MAX_BYTES, MAX_PIXELS, TOLERATED_FAILURES
 from poikeras.data.posts import Posts
 from poikeras.errors import PoikerasError
 from poikeras.threads import CORES, map_ahead
@@ -18,7 +18,6 @@ from poikeras.threads import CORES, map_ahead
 FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "HEIF")
 SUFFIXES = {".jpg", ".tif", ".heic", *(f".{name.lower()}" for name in FORMATS)}
 TRANSCODED_SIDE = 1024
-TOLERATED_FAILURES = 0.05
 NAMED_FAILURES = 10
 UNDECODED = "the model can't decode it"
 
@@ -49,6 +48,16 @@ def read_photo(source: str | bytes) -> bytes:
         raise PoikerasError(f"not an image in one of {', '.join(FORMATS)}") from None
     except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
         raise PoikerasError(getattr(error, "strerror", None) or str(error)) from None
+
+
+def one_photo(source: str | bytes) -> bytes:
+    """As `read_photo`, for a photo that was named by hand, or for none."""
+    try:
+        return read_photo(source) if source else b""
+    except PoikerasError as error:
+        raise PoikerasError(
+            f"{source if isinstance(source, str) else 'The photo'}: {error}."
+        ) from None
 
 
 def _without_location(jpeg: bytes, orientation: int) -> bytes:

@@ -13,6 +13,7 @@ import pandas as pd
 
 from poikeras.data.layout import ROLES, SPLITS, Layout
 from poikeras.data.limits import MAX_CHARACTERS
+from poikeras.data.objects import ObjectIndex
 from poikeras.data.tables import as_typed, column_key, table_chunks
 from poikeras.errors import PoikerasError, listing
 from poikeras.files import StrPath
@@ -38,6 +39,7 @@ class Posts:
     """`rows` has a column for each of `ROLES`, blank where the table gave nothing.
 
     Its index is the row's number in the source. An image is a path, or the file's bytes.
+    With a file of objects, the column `objects` has what `read_objects` takes.
     """
 
     rows: pd.DataFrame
@@ -53,8 +55,8 @@ class Posts:
         return replace(self, rows=self.rows[np.asarray(keep)])
 
 
-def read_posts(table: Table, layout: Layout, *, labelled: bool) -> Posts:
-    chunks = list(post_chunks(table, layout, labelled=labelled))
+def read_posts(table: Table, layout: Layout, *, labelled: bool, keep: Sequence[str] = ()) -> Posts:
+    chunks = list(post_chunks(table, layout, labelled=labelled, keep=keep))
     posts = Posts(pd.concat(chunk.rows for chunk in chunks), chunks[0].source)
     if labelled:
         posts.rows["label"] = one_spelling(posts.rows["label"].tolist())
@@ -73,15 +75,22 @@ def post_chunks(
         path = Path(table).expanduser()
         frames = table_chunks(path, key_columns=layout.names("text"), encoding=layout.encoding)
         source, folder = str(path), path.parent
-    before = 0
+    before, index = 0, ObjectIndex(Path(layout.objects).expanduser()) if layout.objects else None
     for frame in frames:
         rows = _rows(frame, source, layout, ROLES if labelled else ("text", "image", "id"), before)
+        if index:
+            has_photos = find_column(frame, source, layout.names("image"), None) is not None
+            if not has_photos:
+                find_column(frame, source, layout.names("id"), "--id-column")
+            rows["objects"] = index.find(rows["image" if has_photos else "id"].tolist())
         rows["image"] = rows["image"].map(lambda cell: _locate(cell, folder)).astype(object)
         for name in keep:
             column = find_column(frame, source, [name], "--keep")
             rows[KEPT + name] = ["" if pd.isna(cell) is True else _text(cell) for cell in column]
         yield Posts(rows, source)
         before += len(rows)
+    if index:
+        index.check()
 
 
 def _rows(
@@ -102,8 +111,9 @@ def _rows(
     return rows
 
 
-def one_post(text: str, image: bytes) -> Posts:
-    return read_posts(pd.DataFrame({"text": [text], "image": [image]}), Layout(), labelled=False)
+def one_post(text: str, image: StrPath | bytes | None, objects: StrPath | None = None) -> Posts:
+    frame = pd.DataFrame({"text": [text], "image": [image]})
+    return read_posts(frame, Layout(objects=str(objects) if objects else None), labelled=False)
 
 
 def find_column(frame: pd.DataFrame, source: str, names: list[str], flag: str | None) -> Any:

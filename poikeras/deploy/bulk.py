@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from poikeras import progress
+from poikeras.data.objects import read_objects
 from poikeras.data.photos import UNDECODED, Failures, PhotoReader
 from poikeras.data.posts import KEPT, Posts, label_key
 from poikeras.deploy.backend import Backend, replies
@@ -25,7 +26,9 @@ class Answers:
 
 def photos_for(backend: Backend, posts: Posts) -> PhotoReader:
     """A model that wouldn't look at photos is given none."""
-    blind = "image_status" not in backend.outputs
+    if "objects" in backend.inputs and "objects" not in posts.rows and any(posts.rows["image"]):
+        raise PoikerasError("This model reads detected objects. Name their file with --objects.")
+    blind = "image_status" not in backend.outputs or "objects" in backend.inputs
     return PhotoReader(Posts(posts.rows.assign(image=""), posts.source) if blind else posts)
 
 
@@ -47,11 +50,19 @@ def _score(
     texts = [text.encode() for text in photos.posts.rows["text"]]
     # Texts of one length go together, and so do posts with a photo.
     order = np.lexsort(np.array([list(map(len, texts)), list(map(bool, photos.sources))]))
-    images = photos.read(order.tolist())
-    rows = ({"text": texts[at], "image": image} for at, image in zip(order, images, strict=True))
+    name, visuals = "image", photos.read(order.tolist())
+    if "objects" in backend.inputs:
+        cells = np.array(photos.posts.rows.get("objects", [""] * len(texts)), dtype=object)
+        name, visuals = "objects", (read_objects(cell).packed() for cell in cells[order])
+    rows = ({"text": texts[at], name: one} for at, one in zip(order, visuals, strict=True))
     parts, done = [], 0
     for reply in replies(backend, rows):
         for row in np.flatnonzero(reply.get("image_status") == b"unreadable"):
+            if name == "objects":
+                raise PoikerasError(
+                    f"{photos.posts.where(int(order[done + row]))}: its objects don't fit this "
+                    "model. They must come from the detector that it was trained with."
+                )
             photos.problems[int(order[done + row])] = UNDECODED
         parts.append(reply[output])
         done += len(parts[-1])
@@ -97,7 +108,8 @@ def evaluate_posts(backend: Backend, posts: Posts) -> dict[str, Any]:
         progress.say(f"Skipped {len(posts) - len(labelled):,} row(s) with a blank label.")
     truth = class_numbers(labelled.rows["label"].tolist(), backend.classes, labelled.where)
     answers = ask(backend, labelled)
-    has_image = np.array([bool(image) for image in labelled.rows["image"]])
+    column = "objects" if "objects" in backend.inputs and "objects" in labelled.rows else "image"
+    has_image = np.array([bool(cell) for cell in labelled.rows[column]])
     has_image[list(answers.image_problems)] = False
     return score_report(truth, answers.values, has_image, backend.classes)
 

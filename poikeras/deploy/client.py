@@ -83,13 +83,15 @@ class Client:
     def identity(self) -> str:
         return f"{self.address} {self.model} {self.version}"
 
-    def predict(self, data: Table, **columns: str) -> pd.DataFrame:
+    def predict(self, data: Table, *, objects: str | None = None, **columns: str) -> pd.DataFrame:
         """A row for each post of a table. `columns` renames any of text, image and id."""
         if "text" not in self.inputs:
             raise PoikerasError(
                 f"The model {self.model!r} takes {listing(self.inputs)}, not posts."
             )
-        return predict_posts(self, read_posts(data, Layout(columns=columns), labelled=False))
+        return predict_posts(
+            self, read_posts(data, Layout(columns=columns, objects=objects), labelled=False)
+        )
 
     def close(self) -> None:
         self._channel.close()

@@ -10,6 +10,7 @@ import tensorflow as tf
 from PIL import Image
 from tensorflow_serving.apis import prediction_log_pb2
 
+from poikeras.data.objects import Objects
 from poikeras.deploy.probe import CHECK
 from poikeras.deploy.signatures import InMemory, Model
 from poikeras.deploy.wire import predict_request
@@ -33,6 +34,10 @@ def write_examples(model: Model, signatures: list[str], version: Path) -> None:
         profiles = model.profiles.profiles
         authors = [serialize_author(profile.language, TEXTS, photos) for profile in profiles]
         inputs = {"author": [*authors, serialize_author(profiles[0].language, []), b"no author"]}
+    elif model.object_decoder:
+        values = np.random.default_rng(0).random((3, 4 + model.object_decoder.width))
+        objects = [Objects(values[:count], []).packed() for count in (3, 1, 0)]
+        inputs = {"text": inputs["text"], "objects": [*objects, b"no objects"]}
     with tf.device("CPU"):  # As the check computes.
         reply = InMemory(model)(**inputs)
     check: dict[str, Any] = {

@@ -31,8 +31,11 @@ def predict_table(
     *,
     keep: Sequence[str] = (),
     out: Path | None = None,
+    each: Callable[[pd.DataFrame], object] = lambda _: None,
 ) -> int:
     """Writes a row for each post to `out`, or to the screen, and returns how many.
+
+    `each` is shown every part of the predictions, in order.
 
     The table is read twice. The first pass finds its mistakes before any scoring, and takes a
     digest, so that the parts of a killed job are used only for the same posts and model.
@@ -63,6 +66,7 @@ def predict_table(
         with progress.bar("Scoring", sum(sizes) - done) as advance:
             for part, posts in zip(parts, chunks(), strict=True):
                 failures.add(_score_part(backend, posts, part, advance))
+                each(pd.read_parquet(part))
         failures.report()
         if out is None:
             _join(parts, sys.stdout, marked=bool(failures.count))

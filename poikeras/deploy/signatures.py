@@ -33,7 +33,7 @@ def _classified(model: Model, scores: tf.Tensor) -> Tensors:
 
 def _about_posts(model: PostModel, posts: Tensors) -> Tensors:
     matched = tf.debugging.assert_equal(
-        *map(tf.size, posts.values()), "`text` and `image` need one element for each post"
+        *map(tf.size, posts.values()), "Both inputs need one element for each post"
     )
     with tf.control_dependencies([matched]):
         posts = {name: tf.identity(values) for name, values in posts.items()}
@@ -41,7 +41,11 @@ def _about_posts(model: PostModel, posts: Tensors) -> Tensors:
     reply = _classified(model, outputs["scores"])
     reply |= {name: outputs[name] for name in ("embedding", "text_share") if name in outputs}
     if "has_image" in outputs:
-        absent = tf.where(tf.equal(posts["image"], ""), "none", "unreadable")
+        absent = tf.where(
+            tf.equal(posts["objects" if model.object_decoder else "image"], ""),
+            "none",
+            "unreadable",
+        )
         reply["image_status"] = tf.where(outputs["has_image"], "ok", absent)
     return reply
 

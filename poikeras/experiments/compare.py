@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from poikeras import progress
+from poikeras.analysis import gallery
 from poikeras.catalog import FUSIONS, short_name
 from poikeras.errors import PoikerasError, require_choice
 from poikeras.experiments.store import Experiment, common
@@ -30,7 +32,12 @@ def list_systems(
     for fusion in fusions:
         require_choice("fusion", fusion, FUSIONS)
         texts: Sequence[str | None] = text_encoders if FUSIONS[fusion].text else []
-        images: Sequence[str | None] = image_encoders if FUSIONS[fusion].image else []
+        uses = FUSIONS[fusion]
+        images: Sequence[str | None] = [
+            name
+            for name in image_encoders
+            if (uses.lxmert if short_name(name) == "lxmert" else uses.image)
+        ]
         for text, image in product(texts or [None], images or [None]):
             varied = [e for e, among in ((text, texts), (image, images)) if e and len(among) > 1]
             name = "+".join([fusion, *map(short_name, varied)])
@@ -60,10 +67,15 @@ def compare(
     )
     split = "test" if "test" in source.records.splits else "dev"
     results: dict[str, list[dict[str, float]]] = {name: [] for name in systems}
+    firsts: dict[str, dict[str, Any]] = {}
     for number, (name, offset) in enumerate(product(systems, range(seeds)), 1):
         choices = replace(systems[name], seed=systems[name].seed + offset)
         progress.say(f"Run {number} of {len(systems) * seeds}: {name}, seed {choices.seed}")
-        results[name].append(experiment.metrics(choices, use_test=True)[split])
+        run = experiment.metrics(choices, use_test=True)
+        results[name].append(run[split])
+        if not offset and "predicted" in run:  # The first experiment folders didn't keep them.
+            firsts[name] = run
+    _write_set_right(source, systems, firsts, split, out)
 
     rows = []
     reference = [run["macro_f1"] for run in results[baseline]]
@@ -76,3 +88,17 @@ def compare(
         p = np.nan if name == baseline else p_value([run["macro_f1"] for run in runs], reference)
         rows.append(row | {"baseline": baseline, "p_value": p})
     return pd.DataFrame(rows)
+
+
+def _write_set_right(
+    source: Source, systems: dict[str, Choices], runs: dict[str, Any], split: str, out: Path
+) -> None:
+    """For the first seed of the text system, and of the fusion that is best on dev."""
+    ranked = sorted(runs, key=lambda name: -runs[name]["dev"]["macro_f1"])
+    texts = [name for name in ranked if systems[name].fusion == "text"]
+    fused = [name for name in ranked if systems[name].fusion not in ("majority", "text", "image")]
+    if texts and fused:
+        predicted = {name: np.array(runs[name]["predicted"]) for name in (texts[0], fused[0])}
+        posts, rows = source.records.splits[split], np.array(runs[texts[0]]["rows"])
+        page = gallery.set_right(posts, rows, predicted, source.records.classes)
+        gallery.write_private(out / gallery.SET_RIGHT, page)

@@ -37,7 +37,7 @@ class Experiment:
             )
 
     def metrics(self, choices: Choices, *, use_test: bool) -> dict[str, Any]:
-        """A run's `metrics.json`, with its `settings`. The model is not kept."""
+        """A run's `metrics.json`, with its `settings` and answers. The model is not kept."""
         key = repr([choices, choices.settings()]).encode()
         name = f"{choices.fusion}-seed{choices.seed}-{hashlib.sha256(key).hexdigest()[:10]}"
         path = self.folder / "runs" / f"{name}.json"
@@ -49,7 +49,13 @@ class Experiment:
                 )
                 if workspace.logs.exists():
                     shutil.copytree(workspace.logs, self.folder / "logs" / name, dirs_exist_ok=True)
-                write_json(path, trained.metrics | {"settings": trained.settings.public()})
+                answers = {
+                    "rows": trained.rows.tolist(),
+                    "predicted": trained.scores.argmax(1).tolist(),
+                }
+                write_json(
+                    path, trained.metrics | {"settings": trained.settings.public()} | answers
+                )
             del trained
             keras.backend.clear_session()
         return read_json(path)

@@ -1,6 +1,7 @@
 """Layers that fuse two modalities. They use `keras.ops` alone, and so run on any backend."""
 
 from poikeras.layers.cross_attention import CrossAttention, GatedCrossAttention
+from poikeras.layers.guided import GuidedAttention
 from poikeras.layers.pooled import GMU, Concat, Gate, ModalityAttention, Voting
 
 __all__ = [
@@ -9,6 +10,7 @@ __all__ = [
     "CrossAttention",
     "Gate",
     "GatedCrossAttention",
+    "GuidedAttention",
     "ModalityAttention",
     "Voting",
 ]

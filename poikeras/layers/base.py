@@ -18,6 +18,14 @@ def masked_mean(sequence: Tensor, mask: Tensor | None) -> Tensor:
     return ops.sum(ops.where(valid, sequence, 0), axis=1) / ops.maximum(count, 1)
 
 
+def masked_softmax(scores: Tensor, mask: Tensor | None) -> Tensor:
+    """Over the last axis. A row with no valid step gives zeros."""
+    if mask is None:
+        return ops.softmax(scores)
+    valid = ops.cast(mask, "bool")
+    return ops.where(valid, ops.softmax(ops.where(valid, scores, -1e4)), 0)  # It fits in float16.
+
+
 class Fusion(keras.layers.Layer):
     """Projects a text input and an image input, each of rank `input_rank`, to `units`."""
 

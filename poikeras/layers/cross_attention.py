@@ -3,32 +3,31 @@
 import keras
 from keras import ops
 
-from poikeras.layers.base import Fusion, GatedFusion, Tensor, masked_mean
+from poikeras.layers.base import Fusion, GatedFusion, Tensor, masked_mean, masked_softmax
 
 
-def _attend(
-    similarity: Tensor, values: Tensor, query_mask: Tensor | None, value_mask: Tensor | None
-) -> Tensor:
-    """The mean, over valid queries, of what each reads from the valid values."""
-    if value_mask is None:
-        weights = ops.softmax(similarity)  # [batch, queries, values]
-    else:
-        valid = ops.expand_dims(ops.cast(value_mask, "bool"), 1)
-        # -1e4 fits in half precision. The second `where` covers a row with no valid value.
-        weights = ops.where(valid, ops.softmax(ops.where(valid, similarity, -1e4)), 0)
-    # Averaging the weights first gives the same result, and saves a matrix product.
-    return ops.sum(ops.expand_dims(masked_mean(weights, query_mask), -1) * values, axis=1)
+def attention_weights(
+    text: Tensor, image: Tensor, text_mask: Tensor | None, image_mask: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    """Scaled dot-product attention in both directions: what each token and each region receives,
+    averaged over the other side. Averaging before reading the values saves a matrix product."""
+    similarity = ops.matmul(text, ops.swapaxes(image, 1, 2))  # [batch, tokens, regions]
+    similarity = similarity * text.shape[-1] ** -0.5
+
+    def received(scores: Tensor, queries: Tensor | None, values: Tensor | None) -> Tensor:
+        valid = None if values is None else ops.expand_dims(values, 1)
+        return masked_mean(masked_softmax(scores, valid), queries)
+
+    on_tokens = received(ops.swapaxes(similarity, 1, 2), image_mask, text_mask)
+    return on_tokens, received(similarity, text_mask, image_mask)
 
 
 def cross_attend(
     text: Tensor, image: Tensor, text_mask: Tensor | None, image_mask: Tensor | None
 ) -> Tensor:
-    """Scaled dot-product attention in both directions, each averaged, and the two summed."""
-    similarity = ops.matmul(text, ops.swapaxes(image, 1, 2))  # [batch, tokens, regions]
-    similarity = similarity * text.shape[-1] ** -0.5
-    from_image = _attend(similarity, image, text_mask, image_mask)
-    from_text = _attend(ops.swapaxes(similarity, 1, 2), text, image_mask, text_mask)
-    return from_image + from_text
+    on_tokens, on_regions = attention_weights(text, image, text_mask, image_mask)
+    from_image = ops.sum(ops.expand_dims(on_regions, -1) * image, axis=1)
+    return from_image + ops.sum(ops.expand_dims(on_tokens, -1) * text, axis=1)
 
 
 @keras.saving.register_keras_serializable("poikeras")
@@ -53,8 +52,11 @@ class CrossAttention(Fusion):
         text_mask: Tensor | None = None,
         image_mask: Tensor | None = None,
     ) -> Tensor:
-        text, image = self.text_projection(text), self.image_projection(image)
-        return cross_attend(text, image, text_mask, image_mask)
+        return cross_attend(*self.project(text, image), text_mask, image_mask)
+
+    def project(self, text: Tensor, image: Tensor) -> tuple[Tensor, Tensor]:
+        """The sequences that attend to each other."""
+        return self.text_projection(text), self.image_projection(image)
 
 
 @keras.saving.register_keras_serializable("poikeras")
@@ -84,7 +86,9 @@ class GatedCrossAttention(GatedFusion):
             masked_mean(text, text_mask) if text_vector is None else text_vector,
             masked_mean(image, image_mask) if image_vector is None else image_vector,
         )
+        return self.result(cross_attend(*self.project(text, image, z), text_mask, image_mask), z)
+
+    def project(self, text: Tensor, image: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
+        """The sequences that attend to each other."""
         weights = ops.expand_dims(z, 1)  # [batch, 1, units]
-        text = weights * self.text_projection(text)
-        image = (1 - weights) * self.image_projection(image)
-        return self.result(cross_attend(text, image, text_mask, image_mask), z)
+        return weights * self.text_projection(text), (1 - weights) * self.image_projection(image)

@@ -9,13 +9,23 @@ import tensorflow as tf
 
 from poikeras.models.encoders import Encoder, ImageEncoder, TextEncoder
 from poikeras.models.head import Head
+from poikeras.models.lxmert import JointEncoder
+from poikeras.models.objects import ObjectDecoder, ObjectFiller
 from poikeras.preprocess.images import ImageDecoder
 from poikeras.preprocess.text import TextNormalizer
 from poikeras.preprocess.tokens import Tokenizer
 
 Tensors = dict[str, Any]
 
-PARTS = ("head", "normalizer", "tokenizer", "text_encoder", "decoder", "image_encoder")
+PARTS: tuple[str, ...] = (
+    "head",
+    "normalizer",
+    "tokenizer",
+    "text_encoder",
+    "decoder",
+    "image_encoder",
+)
+PARTS += ("object_decoder", "object_filler", "joint_encoder")
 
 
 @keras.saving.register_keras_serializable("poikeras")
@@ -23,7 +33,8 @@ class PostModel(keras.Model):
     """A functional model of `{"text": ..., "image": ...}`, both string [batch], giving scores.
 
     Empty bytes mean no image. Scores are [batch, classes], in the order of `classes`. A fusion
-    that uses one modality still takes both inputs, and has no layers for the other.
+    that uses one modality still takes both inputs, and has no layers for the other. A fusion
+    of detected objects takes `objects` in place of `image`.
 
     It runs in three stages, `prepare`, `encode` and `head`. Training enters part of the way
     along, with what it has cached, and so goes through the very layers that are served.
@@ -43,28 +54,39 @@ class PostModel(keras.Model):
         text_encoder: TextEncoder | None = None,
         decoder: ImageDecoder | None = None,
         image_encoder: ImageEncoder | None = None,
+        object_decoder: ObjectDecoder | None = None,
+        object_filler: ObjectFiller | None = None,
+        joint_encoder: JointEncoder | None = None,
         **kwargs: Any,
     ) -> None:
         # These attribute names are the paths of the weights in every stored model.keras.
         self.head = head
         self.normalizer, self.tokenizer, self.text_encoder = normalizer, tokenizer, text_encoder
         self.decoder, self.image_encoder = decoder, image_encoder
-        inputs = _symbolic_inputs()
+        self.object_decoder, self.object_filler = object_decoder, object_filler
+        self.joint_encoder = joint_encoder
+        inputs = self._symbolic_inputs()
         super().__init__(inputs=inputs, outputs=self.run(inputs)["scores"], **kwargs)
         self.classes = list(classes)
 
     def prepare(self, posts: Tensors) -> Tensors:
-        """Adds `token_ids` and `text_mask`, and `pixels` and `has_image`."""
+        """Adds `token_ids` and `text_mask`, and `pixels` and `has_image`, or decodes `objects`."""
         batch = dict(posts)
         if self.tokenizer and self.normalizer:
             batch["token_ids"], batch["text_mask"] = self.tokenizer(self.normalizer(posts["text"]))
         if self.decoder:
             batch["pixels"], batch["has_image"] = self.decoder(posts["image"])
+        if self.object_decoder:
+            batch["objects"], batch["object_mask"] = self.object_decoder(posts["objects"])
         return batch
 
     def encode(self, batch: Tensors, training: bool | None = None) -> Tensors:
         """Replaces `token_ids` and `pixels`, where the batch has them, with their features."""
         features = dict(batch)
+        if self.object_filler:
+            features |= self.object_filler(features.pop("objects"), features.pop("object_mask"))
+        if self.joint_encoder:
+            features["image_vector"] = self.joint_encoder(dict(features), training=training)
         if self.text_encoder and "token_ids" in features:
             features["tokens"], features["text_vector"] = self.text_encoder(
                 features.pop("token_ids"), features["text_mask"], training=training
@@ -78,16 +100,21 @@ class PostModel(keras.Model):
     def run(self, posts: Tensors) -> Tensors:
         """All of the head's outputs, and `has_image` from a model that looks at images."""
         features = self.encode(self.prepare(posts))
-        seen = {"has_image": features["has_image"]} if self.decoder else {}
+        seen = {"has_image": features["has_image"]} if "has_image" in features else {}
         return self.head(features) | seen
 
     def tuned_encoders(self) -> list[Encoder]:
-        return [e for e in (self.text_encoder, self.image_encoder) if e and e.trainable]
+        encoders = (self.text_encoder, self.image_encoder, self.joint_encoder)
+        return [e for e in encoders if e and e.trainable]
 
     def feature_extractor(self) -> keras.Model:
         """A model of the same inputs and layers that gives the fused vector, [batch, width]."""
-        inputs = _symbolic_inputs()
+        inputs = self._symbolic_inputs()
         return keras.Model(inputs, self.run(inputs)["embedding"], name="post_features")
+
+    def _symbolic_inputs(self) -> Tensors:
+        names = ("text", "objects" if self.object_decoder else "image")
+        return {name: keras.Input((), dtype="string", name=name) for name in names}
 
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         return super().__call__(as_tensors(inputs), *args, **kwargs)
@@ -101,12 +128,8 @@ class PostModel(keras.Model):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "PostModel":
-        parts = {name: keras.saving.deserialize_keras_object(config[name]) for name in PARTS}
+        parts = {name: keras.saving.deserialize_keras_object(config.get(name)) for name in PARTS}
         return cls(**config | parts)
-
-
-def _symbolic_inputs() -> Tensors:
-    return {name: keras.Input((), dtype="string", name=name) for name in ("text", "image")}
 
 
 def as_tensors(inputs: Any) -> Any:

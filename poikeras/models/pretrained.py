@@ -9,11 +9,13 @@ import keras
 import keras_hub
 import numpy as np
 
-from poikeras.catalog import Encoder, find_encoder
+from poikeras.catalog import Encoder, find_encoder, short_name
 from poikeras.errors import PoikerasError
 from poikeras.files import read_json
 from poikeras.models import dinov2
 from poikeras.models.encoders import ImageEncoder, TextEncoder
+from poikeras.models.lxmert import JointEncoder, Lxmert
+from poikeras.models.lxmert_weights import load_weights
 
 IMAGE_SIZE = 224
 TEXT_INPUTS = {"token_ids", "padding_mask", "segment_ids"}
@@ -63,6 +65,8 @@ def load_image_encoder(
     name: str, *, grid: int | None, tuned: bool, dense: bool = False
 ) -> ImageEncoder:
     """With `dense`, a VGG goes on through its first two dense layers."""
+    if short_name(name) == "lxmert":
+        raise PoikerasError("LXMERT reads objects, not photos. Use --fusion lxmert or ensemble.")
     with _loading("image", name) as row:
         backbone = _image_backbone(row)
         if dense and isinstance(backbone, keras_hub.models.VGGBackbone):
@@ -80,6 +84,18 @@ def load_image_encoder(
             trainable=tuned,
             name="image_encoder",
         )
+
+
+def load_lxmert(name: str) -> tuple[keras_hub.tokenizers.Tokenizer, JointEncoder]:
+    with _loading("image", name) as row:
+        config = _hub_config(row.source)
+        if config.get("model_type") != "lxmert":
+            raise PoikerasError(f"This fusion's image encoder is an LXMERT, and {name!r} is none.")
+        words = _file(row.source, "vocab.txt").read_text(encoding="utf-8").rstrip("\n").split("\n")
+        backbone = Lxmert(config)
+        load_weights(backbone, _file(row.source, "model.safetensors"))
+        vocabulary = keras_hub.tokenizers.BertTokenizer(words, lowercase=True)
+        return vocabulary, JointEncoder(backbone, name="joint_encoder")
 
 
 def _image_backbone(row: Encoder) -> keras.Model:

@@ -24,6 +24,7 @@ class Manifest:
     splits: dict[str, SplitCounts]
     skipped_blank_labels: int
     unreadable_images: int
+    object_width: int | None = None
 
     def write(self, folder: Location) -> None:
         (folder / FILE_NAME).write_json(stamp("records", FORMAT_VERSION) | asdict(self))
@@ -37,6 +38,7 @@ class Manifest:
             splits,
             content["skipped_blank_labels"],
             content["unreadable_images"],
+            content.get("object_width"),
         )
 
     def summary(self) -> str:

@@ -24,7 +24,8 @@ class Split:
     ids: list[str]
     labels: np.ndarray
     has_image: np.ndarray
-    digests: dict[str, str]  # Of the content of each of `text`, `image` and `label`.
+    has_objects: np.ndarray
+    digests: dict[str, str]  # Of `text`, `image`, `label`, and `objects` if there are any.
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -34,6 +35,12 @@ class Split:
         spec = {feature: FEATURES[feature]}
         records = tf.data.TFRecordDataset(self.shards)
         return records.map(lambda record: tf.io.parse_single_example(record, spec)[feature])
+
+    def pick(self, feature: str, rows: list[int]) -> dict[int, bytes]:
+        """One feature of a few posts."""
+        wanted = tf.constant(rows, tf.int64)
+        found = self.stream(feature).enumerate().filter(lambda row, _: tf.reduce_any(row == wanted))
+        return dict(found.take(len(rows)).as_numpy_iterator())
 
 
 class Records:
@@ -55,17 +62,21 @@ class Records:
 
 def _outline(record: tf.Tensor) -> dict[str, tf.Tensor]:
     post = tf.io.parse_single_example(record, FEATURES)
-    prints = {name: tf.fingerprint(post[name][None])[0] for name in ("text", "image")}
-    return post | prints | {"has_image": tf.not_equal(post["image"], "")}
+    prints = {name: tf.fingerprint(post[name][None])[0] for name in ("text", "image", "objects")}
+    return (
+        post
+        | prints
+        | {f"has_{name}": tf.not_equal(post[name], "") for name in ("image", "objects")}
+    )
 
 
 def _scan(name: str, shards: Mapping[Any, int]) -> Split:
     posts = outlines(shards, _outline)
-    digests = {
-        part: hashlib.sha256(posts[part].data).hexdigest() for part in ("text", "image", "label")
-    }
+    parts = ["text", "image", "label"] + ["objects"] * bool(posts["has_objects"].any())
+    digests = {part: hashlib.sha256(posts[part].data).hexdigest() for part in parts}
     ids = [post_id.decode() for post_id in posts["id"]]
-    return Split(name, list(map(str, shards)), ids, posts["label"], posts["has_image"], digests)
+    flags = posts["has_image"], posts["has_objects"]
+    return Split(name, list(map(str, shards)), ids, posts["label"], *flags, digests)
 
 
 def outlines(

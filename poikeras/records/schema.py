@@ -4,21 +4,31 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
+from poikeras.data.objects import Objects
+
 FEATURES = {
     "id": tf.io.FixedLenFeature([], tf.string),
     "text": tf.io.FixedLenFeature([], tf.string),
     "image": tf.io.FixedLenFeature([], tf.string),  # Empty when the post has none.
     "label": tf.io.FixedLenFeature([], tf.int64),  # Index into the manifest's classes.
+    # Only in records that were built with detected objects.
+    "objects": tf.io.FixedLenFeature([], tf.string, ""),
+    "tags": tf.io.FixedLenFeature([], tf.string, ""),
 }
 
 
-def serialize(post_id: str, text: str, image: bytes, label: int) -> bytes:
+def serialize(
+    post_id: str, text: str, image: bytes, label: int, objects: Objects | None = None
+) -> bytes:
     example = tf.train.Example()
     features = example.features.feature
     features["id"].bytes_list.value.append(post_id.encode())
     features["text"].bytes_list.value.append(text.encode())
     features["image"].bytes_list.value.append(image)
     features["label"].int64_list.value.append(label)
+    if objects:
+        features["objects"].bytes_list.value.append(objects.packed())
+        features["tags"].bytes_list.value.append("\n".join(objects.tags).encode())
     return example.SerializeToString(deterministic=True)
 
 

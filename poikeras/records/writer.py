@@ -2,16 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import tensorflow as tf
 
 from poikeras import progress
 from poikeras.data.layout import SPLITS
+from poikeras.data.objects import read_objects
 from poikeras.data.photos import Failures, PhotoReader
 from poikeras.data.posts import Posts
 from poikeras.data.splits import SplitPosts
+from poikeras.errors import PoikerasError
 from poikeras.files import StrPath
 from poikeras.records.location import Location
 from poikeras.records.manifest import Manifest, SplitCounts
@@ -24,11 +26,14 @@ POSTS_PER_SHARD = 2048
 class Written:
     with_image: int
     problems: list[str]
+    object_widths: list[int] = field(default_factory=list)
 
 
 def write_records(data: SplitPosts, failures: Failures, folder: StrPath) -> Manifest:
     """Each split keeps the table's order. `folder` has a manifest only once it is complete."""
     size = failures.total_bytes + sum(map(len, data.posts.rows["text"]))
+    if cells := [cell for cell in data.posts.rows.get("objects", []) if cell]:
+        size += len(cells) * len(read_objects(cells[0]).packed())
     written = {}
     with (
         Location(folder).building(size) as draft,
@@ -38,6 +43,7 @@ def write_records(data: SplitPosts, failures: Failures, folder: StrPath) -> Mani
             written[name] = write_shard(draft / name, posts, data.classes)
             failures.add(written[name].problems)
             advance(len(posts))
+        _object_width(written)
     failures.report()
     return write_manifest(data, written, Location(folder))
 
@@ -55,12 +61,14 @@ def shards(data: SplitPosts) -> Iterator[tuple[str, Posts]]:
 def write_shard(path: Location, posts: Posts, classes: list[str]) -> Written:
     photos, with_image = PhotoReader(posts), 0
     class_index = {name: index for index, name in enumerate(classes)}
-    rows = posts.rows[["id", "text", "label"]].itertuples(index=False)
+    rows, widths = posts.rows.itertuples(index=False), set()
     with path.staged() as draft, tf.io.TFRecordWriter(str(draft)) as writer:
-        for (post_id, text, label), image in zip(rows, photos.read(range(len(posts))), strict=True):
+        for post, image in zip(rows, photos.read(range(len(posts))), strict=True):
+            objects = read_objects(post.objects) if "objects" in posts.rows else None
+            widths |= {objects.values.shape[1] - 4} if objects and len(objects.values) else set()
             with_image += bool(image)
-            writer.write(serialize(post_id, text, image, class_index[label]))
-    return Written(with_image, photos.described())
+            writer.write(serialize(post.id, post.text, image, class_index[post.label], objects))
+    return Written(with_image, photos.described(), sorted(widths))
 
 
 def write_manifest(data: SplitPosts, written: dict[str, Written], folder: Location) -> Manifest:
@@ -80,6 +88,13 @@ def write_manifest(data: SplitPosts, written: dict[str, Written], folder: Locati
         for split, files in sizes.items()
     }
     unreadable = sum(len(shard.problems) for shard in written.values())
-    manifest = Manifest(data.classes, splits, data.skipped, unreadable)
+    manifest = Manifest(data.classes, splits, data.skipped, unreadable, _object_width(written))
     manifest.write(folder)
     return manifest
+
+
+def _object_width(written: dict[str, Written]) -> int | None:
+    widths = sorted({width for shard in written.values() for width in shard.object_widths})
+    if len(widths) > 1:
+        raise PoikerasError(f"The objects' features must all be of one width. They have {widths}.")
+    return widths[0] if widths else None

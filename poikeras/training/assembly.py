@@ -11,8 +11,9 @@ from poikeras.catalog import FUSIONS, short_name
 from poikeras.data.language import MULTILINGUAL_ABOVE
 from poikeras.errors import PoikerasError
 from poikeras.models.head import Head
+from poikeras.models.objects import ObjectDecoder, ObjectFiller
 from poikeras.models.post_model import PostModel
-from poikeras.models.pretrained import load_image_encoder, load_text_encoder
+from poikeras.models.pretrained import load_image_encoder, load_lxmert, load_text_encoder
 from poikeras.preprocess.images import ImageDecoder
 from poikeras.preprocess.text import TextNormalizer, emoji_names
 from poikeras.preprocess.tokens import Tokenizer
@@ -41,7 +42,13 @@ def settle(choices: Choices, source: Source) -> Settings:
             f"The fusion {settings.fusion!r} needs photos, and no training post has one. "
             "Give their paths in a column named image, or use --fusion text."
         )
-    open_choice = FUSIONS[settings.fusion].text and choices.text_encoder is None
+    uses = FUSIONS[settings.fusion]
+    if uses.objects and not source.has_objects:
+        raise PoikerasError(
+            f"The fusion {settings.fusion!r} needs the photos' detected objects. "
+            "Name their TSV file with --objects."
+        )
+    open_choice = uses.text and not uses.lxmert and choices.text_encoder is None
     if open_choice and source.foreign_share > MULTILINGUAL_ABOVE:
         progress.say(
             f"{source.foreign_share:.0%} of the posts are not in English, so the text encoder is "
@@ -55,11 +62,20 @@ def assemble(settings: Settings, source: Source) -> Assembly:
     """Both encoders load before the records are written, so that a failed download is quick."""
     uses = FUSIONS[settings.fusion]
     text_encoder = image_encoder = normalizer = tokenizer = shares = None
-    if uses.text:
+    joint = None
+    if uses.lxmert:
+        _announce("Joint", settings.image_encoder, True)
+        vocabulary, joint = load_lxmert(settings.image_encoder)
+        words = vocabulary.get_vocabulary()
+    if uses.text and settings.fusion != "lxmert":
         _announce("Text", settings.text_encoder, settings.tune_text)
         vocabulary, text_encoder = load_text_encoder(
             settings.text_encoder, pooling=settings.text_pooling, tuned=settings.tune_text
         )
+        if joint and list(vocabulary.get_vocabulary()) != list(words):
+            raise PoikerasError(
+                "The ensemble's text encoder needs LXMERT's vocabulary, as bert has."
+            )
     if uses.image:
         _announce("Image", settings.image_encoder, settings.tune_image)
         image_encoder = load_image_encoder(
@@ -67,9 +83,14 @@ def assemble(settings: Settings, source: Source) -> Assembly:
         )
     records = source.records
     counts = {}
-    if text_encoder:
+    width = records.manifest.object_width if uses.objects else None
+    if joint:
+        _require_rcnn_features(
+            records.splits["train"], width, joint.backbone.sizes["visual_feat_dim"]
+        )
+    if reader := text_encoder or joint:
         normalizer = TextNormalizer(unknown_emoji(vocabulary) if settings.name_emoji else None)
-        positions = getattr(text_encoder.backbone, "max_sequence_length", MAX_TOKEN_LIMIT)
+        positions = getattr(reader.backbone, "max_sequence_length", MAX_TOKEN_LIMIT)
         tokenizer = Tokenizer(vocabulary, min(positions, MAX_TOKEN_LIMIT))
         tallies = {name: _tally(normalizer, tokenizer, s) for name, s in records.splits.items()}
         counts = {name: lengths for name, (lengths, _) in tallies.items()}
@@ -80,7 +101,7 @@ def assemble(settings: Settings, source: Source) -> Assembly:
         settings.fusion,
         len(records.classes),
         text_width=text_encoder.width if text_encoder else None,
-        image_width=image_encoder.width if image_encoder else None,
+        image_width=visual.width if (visual := image_encoder or joint) else width,
         dropout=settings.dropout,
         standardize=settings.standardize,
         text_dropout=settings.text_dropout,
@@ -94,8 +115,25 @@ def assemble(settings: Settings, source: Source) -> Assembly:
         text_encoder=text_encoder,
         decoder=ImageDecoder(image_encoder.size) if image_encoder else None,
         image_encoder=image_encoder,
+        object_decoder=ObjectDecoder(width) if width else None,
+        object_filler=ObjectFiller(width) if width else None,
+        joint_encoder=joint,
     )
     return Assembly(model, settings, counts, shares)
+
+
+def _require_rcnn_features(train: Split, width: int | None, expected: int) -> None:
+    """They come from a ReLU, so none is negative."""
+    first = int(train.has_objects.argmax())
+    values = np.frombuffer(train.pick("objects", [first])[first], "<f4").reshape(
+        -1, 4 + (width or 0)
+    )
+    if width != expected or values[:, 4:].min() < 0:
+        raise PoikerasError(
+            "Pretrained LXMERT reads only the features of Faster R-CNN on Visual Genome, which are "
+            f"{expected} wide and never negative. These are {width} wide, and start from "
+            f"{values[:, 4:].min():.2g}. With another detector's, use --fusion guided."
+        )
 
 
 def _announce(modality: str, name: str, tuned: bool) -> None:

@@ -16,7 +16,7 @@ Arrays = dict[str, np.ndarray]
 class Batches:
     """Labelled examples, each with the length that its batch is padded to at least."""
 
-    padded: tuple[str, ...] = ("token_ids", "tokens", "text_mask")
+    padded: tuple[str, ...] = ("token_ids", "tokens", "text_mask", "objects", "object_mask")
 
     def __init__(self, labels: np.ndarray, lengths: np.ndarray) -> None:
         self.labels, self._lengths = labels, lengths
@@ -64,7 +64,7 @@ class PostBatches(Batches):
 
     def __init__(self, model: PostModel, features: SplitFeatures, rows: np.ndarray) -> None:
         self.split, self.rows = features.split, rows
-        self._text, self._image = features.text, features.image
+        self._text, self._image, self._objects = features.text, features.image, features.objects
         lengths = self._text.lengths[rows] if self._text else np.zeros(len(rows))
         super().__init__(self.split.labels[rows], lengths)
         encoder = model.image_encoder
@@ -85,6 +85,8 @@ class PostBatches(Batches):
             else:
                 batch |= {"text_vector": padded[:, 0], "tokens": padded[:, 1:]}
                 batch["text_mask"] = valid[:, 1:]
+        if self._objects:
+            batch["objects"], batch["object_mask"] = pad([self._objects[post] for post in posts])
         if self._image:
             present = batch["has_image"] = self._image.lengths[posts] > 0
             images = np.repeat(self._absent[None], len(posts), axis=0)
@@ -100,7 +102,7 @@ class PostBatches(Batches):
 def pad(sequences: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Stacks them, with zeros up to the longest, and marks the steps that are real."""
     lengths = np.array([len(sequence) for sequence in sequences])
-    valid = np.arange(lengths.max()) < lengths[:, None]
+    valid = np.arange(max(lengths.max(), 1)) < lengths[:, None]
     padded = np.zeros((*valid.shape, *sequences[0].shape[1:]), sequences[0].dtype)
     padded[valid] = np.concatenate(sequences)
     return padded, valid

@@ -17,6 +17,7 @@ import numpy as np
 import tensorflow as tf
 
 from poikeras import progress
+from poikeras.data.limits import MAX_OBJECTS
 from poikeras.data.photos import UNDECODED, Failures
 from poikeras.models.encoders import ImageEncoder, TextEncoder
 from poikeras.models.post_model import PostModel
@@ -35,6 +36,7 @@ class SplitFeatures:
     split: Split
     text: Store | None
     image: Store | None
+    objects: Store | None
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def cached_features(
     """Also sets the model's average image. `token_counts` has each post's length in tokens."""
     cache = Cache()
     jobs: dict[tuple[str, str], _Job] = {}
-    if model.text_encoder:
+    if model.tokenizer:
         text = _TextStage(model)
         for name, split in splits.items():
             entry = cache.entry([text.key, split.digests["text"]])
@@ -67,6 +69,12 @@ def cached_features(
         entry = cache.entry(["average", model.image_encoder.size, train.digests["image"]])
         size = 4 * int(np.prod(model.image_encoder.average_image.shape))
         jobs["average", "train"] = _Job(entry, 1, size, partial(image.average, train))
+    if model.object_decoder:
+        width = 4 + model.object_decoder.width
+        for name, split in splits.items():
+            entry = cache.entry(["objects", width, len(split), split.digests.get("objects")])
+            size = 2 * MAX_OBJECTS * width * int(split.has_objects.sum())
+            jobs["objects", name] = _Job(entry, len(split), size, partial(_objects, split, width))
 
     sizes = {job.entry: job.size + 16 * job.posts + 1024 for job in jobs.values()}
     cache.make_room(sizes)
@@ -79,19 +87,32 @@ def cached_features(
     stores = {name: cache.fetch(job.entry, job.posts, job.compute) for name, job in jobs.items()}
     if model.image_encoder:
         model.image_encoder.set_average_image(stores["average", "train"][0])
+    if model.object_filler:
+        store = stores["objects", "train"]
+        total = sum(store[post].sum(axis=0, dtype=float) for post in range(len(store.lengths)))
+        model.object_filler.average.assign((total / store.lengths.sum())[4:])
+    kinds = ("text", "image", "objects")
     return {
-        name: SplitFeatures(split, stores.get(("text", name)), stores.get(("image", name)))
+        name: SplitFeatures(split, *(stores.get((kind, name)) for kind in kinds))
         for name, split in splits.items()
     }
 
 
-def text_key(normalizer: TextNormalizer, tokenizer: Tokenizer, encoder: TextEncoder) -> list[Any]:
+def _objects(split: Split, width: int) -> Rows:
+    for post, packed in enumerate(split.stream("objects").as_numpy_iterator()):
+        yield post, np.frombuffer(packed, "<f4").reshape(-1, width).astype(np.float16)
+
+
+def text_key(
+    normalizer: TextNormalizer, tokenizer: Tokenizer, encoder: TextEncoder | None
+) -> list[Any]:
+    """`encoder` is `None` if the token ids are what is cached."""
     return [
         dict(normalizer.emoji_names),
         tokenizer.max_tokens,
         _plain(tokenizer.vocabulary.get_config()),
         list(tokenizer.vocabulary.get_vocabulary()),
-        None if encoder.trainable else [encoder.pooling, fingerprint(encoder.backbone)],
+        [encoder.pooling, fingerprint(encoder.backbone)] if encoder else None,
     ]
 
 
@@ -123,16 +144,18 @@ def _half(sequence: tf.Tensor, vector: tf.Tensor) -> tf.Tensor:
 
 class _TextStage:
     def __init__(self, model: PostModel) -> None:
-        assert model.normalizer and model.tokenizer and model.text_encoder
+        assert model.normalizer and model.tokenizer
         self.normalizer, self.tokenizer = model.normalizer, model.tokenizer
-        encoder = self.encoder = model.text_encoder
+        frozen = model.text_encoder and not model.text_encoder.trainable
+        encoder: Any = model.text_encoder if frozen else None
+        self.encoder = encoder
         self.key = text_key(self.normalizer, self.tokenizer, encoder)
         specs = [tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None, None], tf.bool)]
         self._encode = tf.function(lambda *ids: _half(*encoder(*ids)), specs, autograph=False)
 
     def size(self, token_counts: np.ndarray) -> int:
         steps = int(np.minimum(token_counts, self.tokenizer.max_tokens).sum())
-        if self.encoder.trainable:
+        if not self.encoder:
             return 4 * steps
         return 2 * self.encoder.width * (steps + len(token_counts))
 
@@ -145,7 +168,7 @@ class _TextStage:
                 for rows in np.split(order, range(TEXT_BATCH, len(order), TEXT_BATCH)):
                     longest = lengths[rows[-1]]
                     values = ids[rows, :longest]
-                    if not self.encoder.trainable:
+                    if self.encoder:
                         values = self._encode(values, mask[rows, :longest]).numpy()
                     for row, value in zip(rows, values, strict=True):
                         padding = longest - lengths[row]

@@ -96,6 +96,9 @@ PAPER_RECIPES = [
     ("image", "", 6, 1e-5, 0.5),
     ("concat", "efficientnet", 4, 1e-5, 0.25),
     ("concat", "", 2, 1e-5, 0.25),
+    ("guided", "", 2, 1e-5, 0.25),
+    ("lxmert", "", 4, 1e-5, 0.25),
+    ("ensemble", "", 4, 1e-5, 0.25),
     ("attention", "", 3, 1e-5, 0.25),
     ("xatt", "", 3, 1e-5, 0.15),
     (None, "", 2, 1e-5, 0.05),
@@ -140,7 +143,9 @@ class Choices:
 
     def settings(self) -> Settings:
         preset = PRESETS[self.preset]
-        if self.preset == "paper":
+        if FUSIONS[self.fusion].lxmert:  # It is tuned whole, and so trains as in the paper.
+            preset = replace(PRESETS["paper"], image_encoder="lxmert")
+        if preset.preset == "paper":
             encoder = short_name(self.image_encoder or preset.image_encoder).rpartition("/")[2]
             epochs, rate, dropout = next(
                 row[2:]

@@ -8,7 +8,10 @@ import keras
 import numpy as np
 
 from poikeras import __version__
+from poikeras.calibration import fit_temperature, reliability, tempered
+from poikeras.data.objects import commonest
 from poikeras.errors import PoikerasError
+from poikeras.layers.base import GatedFusion
 from poikeras.metrics import score_report
 from poikeras.models.post_model import PostModel
 from poikeras.records.reader import Split
@@ -32,7 +35,8 @@ class Trained:
     settings: Settings
     metrics: dict[str, Any]
     # The predictions for the test split, or for dev if there is none.
-    ids: list[str]
+    split: Split
+    rows: np.ndarray
     scores: np.ndarray
 
 
@@ -64,7 +68,10 @@ def train(
     checkpoint = Checkpoint(workspace, identity) if workspace else None
 
     splits = {name: split for name, split in records.splits.items() if use_test or name != "test"}
-    rows = {name: _subset(split, settings.subset) for name, split in splits.items()}
+    seen = {
+        name: s.has_objects if model.object_decoder else s.has_image for name, s in splits.items()
+    }
+    rows = {name: _subset(name, seen[name], settings.subset) for name in splits}
     counts = np.bincount(splits["train"].labels[rows["train"]], minlength=len(records.classes))
     if not counts.all():
         name = records.classes[counts.argmin()]
@@ -79,7 +86,7 @@ def train(
         model.head.class_bias.assign(np.log(counts))
     else:
         model.head.class_bias.assign(settings.prior_weight * np.log(counts / counts.mean()))
-        _adapt_scalers(model, settings, score, posts["train"])
+        _adapt_scalers(model, settings, score, posts["train"], seen["train"])
         metrics["training"] = fit_weights(
             model,
             settings,
@@ -92,31 +99,50 @@ def train(
             checkpoint=checkpoint,
         )
 
-    reports = {}
+    reports, temperature = {}, 1.0
+    wanted = ["scores"] + ["text_share"] * isinstance(model.head.fuser, GatedFusion)
     for name in [name for name in ("dev", "test") if name in posts]:
-        scores = score(posts[name], "scores")["scores"]
-        has_image = splits[name].has_image[rows[name]]
-        reports[name] = score_report(posts[name].labels, scores, has_image, records.classes)
-        ids = [splits[name].ids[row] for row in rows[name]]
-    return Trained(model, settings, reports | metrics, ids, scores)
+        outputs, truth = score(posts[name], *wanted), posts[name].labels
+        if name == "dev" and settings.fusion != "majority":
+            temperature = fit_temperature(truth, outputs["scores"])
+        reports[name] = score_report(
+            truth, outputs["scores"], seen[name][rows[name]], records.classes
+        )
+    model.head.temperature = temperature
+    scores = tempered(outputs["scores"], temperature)
+    stages = {"before": reliability(truth, outputs["scores"]), "after": reliability(truth, scores)}
+    metrics["calibration"] = {"temperature": temperature} | stages
+    if "text_share" in outputs:
+        shares = {n: outputs["text_share"][truth == n].mean() for n in np.unique(truth)}
+        metrics["text_share"] = {records.classes[n]: float(share) for n, share in shares.items()}
+    if source.has_objects:
+        metrics["objects"] = _commonest_objects(splits["train"], records.classes)
+    return Trained(model, settings, reports | metrics, splits[name], rows[name], scores)
 
 
-def _subset(split: Split, subset: str) -> np.ndarray:
-    if subset == "all" or (subset == "train-with-image" and split.name == "test"):
-        return np.arange(len(split))
-    if not split.has_image.any():
-        raise PoikerasError(f"No post of the {split.name} split has an image.")
-    return np.flatnonzero(split.has_image)
+def _commonest_objects(split: Split, classes: list[str]) -> dict[str, list[str]]:
+    tags = (text.decode().splitlines() for text in split.stream("tags").as_numpy_iterator())
+    return commonest(zip((classes[label] for label in split.labels), tags, strict=True))
 
 
-def _adapt_scalers(model: PostModel, settings: Settings, score: Scorer, train: PostBatches) -> None:
+def _subset(split: str, has_image: np.ndarray, subset: str) -> np.ndarray:
+    if subset == "all" or (subset == "train-with-image" and split == "test"):
+        return np.arange(len(has_image))
+    if not has_image.any():
+        raise PoikerasError(f"No post of the {split} split has an image.")
+    return np.flatnonzero(has_image)
+
+
+def _adapt_scalers(
+    model: PostModel, settings: Settings, score: Scorer, train: PostBatches, has_image: np.ndarray
+) -> None:
     """Fits the head's standardisation to a sample of what the pretrained encoders give."""
     shuffled = np.random.default_rng(0).permutation(len(train))
     if model.head.text_scaler:
         vectors = score(train, "text_vector", among=shuffled[:SCALING_SAMPLE])["text_vector"]
         model.head.text_scaler.adapt(vectors, settings.text_spread)
-    if model.head.image_scaler and model.image_encoder:
-        among = shuffled[train.split.has_image[train.rows[shuffled]]][:SCALING_SAMPLE]
+    if model.head.image_scaler:
+        among = shuffled[has_image[train.rows[shuffled]]][:SCALING_SAMPLE]
         vectors = score(train, "image_vector", among=among)["image_vector"]
-        average = model.image_encoder.average_vector.numpy()
+        average = model.image_encoder.average_vector.numpy() if model.image_encoder else None
         model.head.image_scaler.adapt(vectors, settings.image_spread, neutral=average)

@@ -16,6 +16,7 @@ from poikeras.data.overview import crossings
 from poikeras.data.photos import Failures, PhotoReader
 from poikeras.data.posts import Table, read_posts
 from poikeras.data.splits import split_posts
+from poikeras.errors import PoikerasError
 from poikeras.records.location import Location
 from poikeras.records.reader import Records
 from poikeras.records.writer import write_records
@@ -40,6 +41,9 @@ class Source:
         if not isinstance(data, pd.DataFrame) and Location(data).is_dir():
             self._folder, self._table = Location(data), None
             self.has_images = bool(self.records.manifest.splits["train"].with_image)
+            self.has_objects = bool(self.records.manifest.object_width)
+            if layout.objects:
+                raise PoikerasError("Records hold their own objects. Give --objects to `records`.")
         else:
             self._folder = Location(scratch / "records")
             self._table = split_posts(read_posts(data, layout, labelled=True), layout.split_seed)
@@ -47,6 +51,7 @@ class Source:
             rows = self._table.posts.rows
             self._train = rows[rows["split"] == "train"]
             self.has_images = any(self._train["image"])
+            self.has_objects = any(self._train.get("objects", []))
 
     @cached_property
     def records(self) -> Records:

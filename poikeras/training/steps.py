@@ -41,7 +41,7 @@ def _losses(outputs: Tensors, labels: tf.Tensor, class_weights: np.ndarray) -> t
 
 
 class Scorer:
-    """Gives `scores`, `loss` and the encoders' pooled vectors for cached posts."""
+    """Gives the head's outputs, `loss` and the encoders' pooled vectors for cached posts."""
 
     def __init__(self, model: Trainable, class_weights: np.ndarray, batch_size: int) -> None:
         self._model, self._class_weights, self._batch_size = model, class_weights, batch_size
@@ -54,7 +54,7 @@ class Scorer:
         features = self._model.encode(_full_precision(batch), training=False)
         outputs = self._model.head(features, training=False)
         loss = _losses(outputs, batch["label"], self._class_weights)
-        return features | {"scores": outputs["scores"], "loss": loss}
+        return features | outputs | {"loss": loss}
 
     def __call__(self, posts: Batches, *names: str, among: np.ndarray | None = None) -> Arrays:
         plan = posts.sorted(self._batch_size, np.arange(len(posts)) if among is None else among)

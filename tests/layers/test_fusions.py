@@ -148,3 +148,13 @@ def test_trains_and_reloads_inside_another_model(kind, tmp_path):
         assert not np.array_equal(old, new)
     model.save(tmp_path / "model.keras")
     close(keras.saving.load_model(tmp_path / "model.keras")(data), model(data))
+
+
+def test_guided_attention_reads_only_the_real_objects():
+    layer = layers.GuidedAttention(8)
+    fused = keras.ops.convert_to_numpy(layer(TEXT, REGIONS, image_mask=IMAGE_MASK))
+    for row, (_, objects) in enumerate(unpadded()):
+        hidden = np.tanh(dense(layer.key, objects) + dense(layer.query, TEXT[row]))
+        attended = softmax(hidden @ layer.relevance.numpy()) @ objects
+        text, image = np.tanh(projections(layer, TEXT[row], attended))
+        close(fused[row], np.hstack([text, image, text * image]))

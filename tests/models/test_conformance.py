@@ -1,7 +1,5 @@
 """What must hold for every fusion, on a model that has been trained."""
 
-from pathlib import Path
-
 import keras
 import numpy as np
 import pandas as pd
@@ -10,9 +8,9 @@ import tensorflow as tf
 
 from poikeras.catalog import FUSIONS
 from poikeras.deploy.saved import Export
-from tests.support import IMAGES, TEXTS
+from tests.support import IMAGES, OBJECTS, TEXTS
 
-POSTS = {"text": TEXTS, "image": IMAGES}
+INPUTS = {"text": TEXTS, "image": IMAGES, "objects": OBJECTS}
 CASES = [(fusion, "fast") for fusion in FUSIONS] + [("gated_xatt", "default"), ("gate", "paper")]
 
 
@@ -22,7 +20,8 @@ def classifier(request, make, table, tmp_path_factory):
     classifier = make(fusion=fusion, preset=preset, learning_rate=0.003)
     classifier.folder = tmp_path_factory.mktemp(fusion) / "run"
     classifier.fit(table, out=classifier.folder)
-    classifier.scores = classifier.model_(POSTS).numpy()
+    classifier.posts = {name: INPUTS[name] for name in classifier.model_.input}
+    classifier.scores = classifier.model_(classifier.posts).numpy()
     return classifier
 
 
@@ -33,27 +32,27 @@ def test_scores_are_probabilities_with_empty_text_and_missing_images_too(classif
 
 def test_a_post_does_not_depend_on_padding_or_batch_mates(classifier):
     for rows in ([0], [1], [3, 0], [2, 1]):
-        batch = {name: [values[row] for row in rows] for name, values in POSTS.items()}
+        batch = {name: [values[row] for row in rows] for name, values in classifier.posts.items()}
         np.testing.assert_allclose(classifier.model_(batch), classifier.scores[rows], atol=1e-5)
 
 
-@pytest.mark.parametrize("modality", ["text", "image"])
+@pytest.mark.parametrize("modality", INPUTS)
 def test_it_uses_exactly_its_modalities(classifier, modality):
-    scores = classifier.model_(POSTS | {modality: POSTS[modality][::-1]})
-    changed = not np.allclose(scores, classifier.scores, atol=1e-6, rtol=0)
+    posts = {k: v[::-1] if k == modality else v for k, v in classifier.posts.items()}
+    changed = not np.allclose(classifier.model_(posts), classifier.scores, atol=1e-6, rtol=0)
     assert changed == getattr(FUSIONS[classifier.choices.fusion], modality)
 
 
 def test_the_keras_file_gives_the_same_scores(classifier):
     model = keras.saving.load_model(classifier.folder / "model.keras")
-    tensors = {name: tf.constant(values) for name, values in POSTS.items()}
+    tensors = {name: tf.constant(values) for name, values in classifier.posts.items()}
     np.testing.assert_allclose(model(tensors), classifier.scores, atol=1e-6)
     assert model.classes == classifier.classes_
     assert len(model.trainable_weights) == len(classifier.model_.trainable_weights)
 
 
 def test_the_export_gives_the_same_scores(classifier):
-    reply = Export(classifier.folder / "export" / "1")(text=TEXTS, image=IMAGES)
+    reply = Export(classifier.folder / "export" / "1")(**classifier.posts)
     np.testing.assert_allclose(reply["scores"], classifier.scores, atol=1e-5)
     assert {len(value) for value in reply.values()} == {4}
     assert (reply["label"] == reply["classes"][range(4), reply["scores"].argmax(1)]).all()
@@ -62,7 +61,23 @@ def test_the_export_gives_the_same_scores(classifier):
 
 def test_cached_features_give_the_scores_of_raw_posts(classifier, frame):
     stored = pd.read_csv(classifier.folder / "predictions.csv")
-    posts = frame.set_index("id").loc[stored["id"]]
-    images = [Path(path).read_bytes() if path else b"" for path in posts["image"]]
-    scores = classifier.model_({"text": posts["text"].tolist(), "image": images})
+    scores = classifier.predict_proba(frame.set_index("id").loc[stored["id"]])
     np.testing.assert_allclose(scores, stored.filter(like="p_"), atol=1e-3)
+
+
+def test_an_explanation_gives_what_removing_a_part_does(classifier, frame):
+    post = frame[frame["image"] != ""].iloc[0]
+    why, uses = (
+        classifier.explain("the pizza 😍", post["image"]),
+        FUSIONS[classifier.choices.fusion],
+    )
+    texts, images = ["the pizza 😍", "the 😍", "the pizza 😍"], [post["image"], post["image"], ""]
+    scores = classifier.predict_proba(pd.DataFrame({"text": texts, "image": images}))
+    whole, *fewer = scores[:, classifier.classes_.index(why.predicted)]
+    assert why.scores[why.predicted] == pytest.approx(scores[0].max(), abs=1e-5)
+    changes = [why.words[1].change if uses.text else 0, why.image_change or 0]
+    np.testing.assert_allclose(changes, np.subtract(fewer, whole), atol=1e-5)
+    assert bool(why.regions) == (uses.image or uses.objects)
+    if classifier.choices.fusion in ("xatt", "gated_xatt", "guided"):
+        assert sum(region.attention for region in why.regions) == pytest.approx(1, abs=1e-4)
+    assert why.predicted.replace("&", "&amp;") in why._repr_html_()

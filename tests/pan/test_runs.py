@@ -94,6 +94,13 @@ def test_evaluate_gives_the_runs_metrics(cli, pan_run, data):
     assert report == metrics["test"]
 
 
+def test_shares_are_given_for_each_language(cli, pan_run, data, tmp_path):
+    assert cli("predict", pan_run, "--data", data / "test", "--shares", tmp_path / "s.csv")[0] == 0
+    shares = pd.read_csv(tmp_path / "s.csv").groupby("group")["share"]
+    assert shares.size().to_dict() == {"en": 3, "xx": 2}
+    np.testing.assert_allclose(shares.sum(), 1, atol=1e-3)
+
+
 def test_a_bad_author_marks_only_their_own_row(pan_run):
     good = serialize_author("en", ["soup bread"], [IMAGES[1], b"junk"])
     odd = [b"\xffjunk", serialize_author("fr", ["a"]), serialize_author("en", ["a"] * 10_001)]

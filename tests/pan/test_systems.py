@@ -30,7 +30,7 @@ def fit(tiny, demo, fusion, **options):
     return profiler.fit(demo, languages=["en"])
 
 
-@pytest.mark.parametrize("fusion", FUSIONS)
+@pytest.mark.parametrize("fusion", [name for name in FUSIONS if not FUSIONS[name].objects])
 def test_a_reloaded_model_gives_the_scores_of_training(tiny, demo, fusion, tmp_path):
     profiler = fit(tiny, demo, fusion, **OPTIONS.get(fusion, {}))
     expected = pd.read_csv(io.BytesIO(profiler._run.predictions), dtype={"id": str})

@@ -38,3 +38,8 @@ def test_run_folder_and_export(stored):
     reply = Export(stored / "run" / "export" / "1")(text=texts, image=images)
     np.testing.assert_allclose(reply["scores"], expected["scores"], atol=1e-4)
     assert (classifier.save(stored / "again") / "report.html").exists()
+
+
+def test_an_old_export_is_published_and_followed_by_a_new_one(cli, stored):
+    assert cli("export", stored / "run", "--to", stored / "base")[0] == 0
+    assert poikeras.load(stored / "run").export(stored / "base").name == "2"

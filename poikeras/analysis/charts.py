@@ -1,0 +1,55 @@
+"""The report's plots, as SVG pictures."""
+
+import io
+from typing import Any
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from poikeras.analysis.pages import data_url
+
+BLUE, GREY = "#2b66c2", "#8a94a3"
+
+
+def learning_curves(training: dict[str, Any]) -> list[str]:
+    epochs, pictures = range(1, len(training["epochs"]) + 1), []
+    for title, factor, lines in (
+        ("Loss", 1, [("loss", "train", GREY), ("dev_loss", "dev", BLUE)]),
+        ("Macro F1", 100, [("dev_macro_f1", "dev", BLUE)]),
+    ):
+        figure, axes = _axes("Epoch", title)
+        for key, label, colour in lines:
+            values = [factor * row[key] for row in training["epochs"]]
+            axes.plot(epochs, values, ".-", color=colour, label=label)
+        axes.axvline(training["best_epoch"], color="0.3", ls=":", label="kept")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        pictures.append(_svg(figure, axes))
+    return pictures
+
+
+def reliability_plot(calibration: dict[str, Any]) -> str:
+    """A dot's area follows its number of posts."""
+    figure, axes = _axes("Stated probability, %", "Right, %")
+    axes.plot([0, 100], [0, 100], color="0.3", ls=":", lw=1)
+    for stage, colour in (("before", GREY), ("after", BLUE)):
+        if stage in calibration:
+            bins = calibration[stage]["bins"]
+            x, y = ([100 * one[key] for one in bins] for key in ("confidence", "accuracy"))
+            total = sum(one["posts"] for one in bins)
+            label = f"{stage} scaling" if "before" in calibration else "as trained"
+            axes.plot(x, y, color=colour, label=label)
+            axes.scatter(x, y, [4 + 200 * one["posts"] / total for one in bins], colour)
+    return _svg(figure, axes)
+
+
+def _axes(across: str, up: str) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(4, 2.9))
+    axes = figure.add_axes((0.16, 0.16, 0.8, 0.81), xlabel=across, ylabel=up)
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def _svg(figure: Figure, axes: Any) -> str:
+    axes.legend(frameon=False)
+    figure.savefig(file := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
+    return data_url("svg+xml", file.getvalue())

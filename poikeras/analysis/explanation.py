@@ -1,0 +1,176 @@
+"""Why a model gave one post its class: attention, and what changes when a part is taken away."""
+
+import io
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+from PIL import Image
+
+from poikeras.analysis.pages import render
+from poikeras.data.objects import Objects
+from poikeras.deploy.backend import Backend, Row, replies
+from poikeras.errors import PoikerasError
+from poikeras.files import StrPath, staged
+from poikeras.models.post_model import PostModel
+
+MAX_WORDS = 512
+HIDDEN_GRID = 3
+HIDDEN_GREY = 128
+MARK = "<!-- A poikeras explanation. -->"
+INLINE = '{% include "style.html" %}<div class="poikeras">{% include "explanation.html" %}</div>'
+PAGE = (
+    '{% extends "page.html" %}{% block title %}Why: {{ explanation.predicted }}{% endblock %}'
+    "{% block content %}" + MARK + '{% include "explanation.html" %}{% endblock %}'
+)
+
+
+@dataclass(frozen=True)
+class Part:
+    """`change` is in the predicted class's probability when the part is removed, so a part that
+    supports the answer has a negative one. Either it or `attention` may be `None`."""
+
+    attention: float | None
+    change: float | None
+    text: str = ""  # Of a word.
+    box: Sequence[float] = ()  # Of a region: left, top, right and bottom, as shares of the photo.
+
+
+@dataclass(frozen=True)
+class Explanation:
+    scores: dict[str, float]  # The likeliest class first.
+    text_share: float | None
+    image_change: float | None
+    words: list[Part]
+    unread_words: int
+    regions: list[Part]
+    photo: bytes = field(repr=False)
+
+    @property
+    def predicted(self) -> str:
+        return next(iter(self.scores))
+
+    def save(self, path: StrPath) -> Path:
+        """Writes a page. It replaces an earlier explanation, and no other file."""
+        path = Path(path)
+        if path.exists() and not (path.is_file() and _is_explanation(path)):
+            raise PoikerasError(f"{path} exists, and is not an explanation. Choose another --out.")
+        with staged(path) as draft:
+            draft.write_text(self._html(PAGE), encoding="utf-8")
+        return path
+
+    def _repr_html_(self) -> str:
+        return self._html(INLINE)
+
+    def _html(self, source: str) -> str:
+        return render("", source=source, explanation=self, shades=_shades, zip=zip)
+
+
+def _is_explanation(path: Path) -> bool:
+    with path.open("rb") as file:
+        return MARK.encode() in (start := file.read(20_000)) or not start
+
+
+def _shades(parts: list[Part]) -> np.ndarray:
+    """From 0 to 1: the attention, or where there is none, the support for the answer."""
+    if parts[0].attention is None:
+        values = np.maximum([-(part.change or 0) for part in parts], 0)
+    else:
+        values = np.array([part.attention for part in parts])
+        values -= values.min()
+    return values / max(values.max(), 1e-3)
+
+
+class Explainer:
+    def __init__(self, model: PostModel, backend: Backend) -> None:
+        self.model, self.backend = model, backend
+        self._modality = "objects" if model.object_decoder else "image"
+        specs = {name: tf.TensorSpec([None], tf.string) for name in model.input}
+
+        def look(post: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+            prepared = model.prepare(post)
+            features = model.encode(prepared)
+            seen = {k: v for k, v in (prepared | features).items() if k in ("pixels", "has_image")}
+            return model.head(features, attention=True) | seen
+
+        self._look = tf.function(look, [specs], autograph=False)
+
+    def __call__(self, text: str, photo: bytes, objects: Objects) -> Explanation:
+        visual = objects.packed() if self._modality == "objects" else photo
+        post = {"text": text.encode(), self._modality: visual}
+        looked = self._look({name: tf.constant([value]) for name, value in post.items()})
+        outputs = {name: value[0].numpy() for name, value in looked.items()}
+        scores, seen = outputs["scores"], bool(outputs.get("has_image"))
+        if visual and "has_image" in outputs and not seen:
+            raise PoikerasError(f"The model can't read this post's {self._modality}.")
+
+        def changes(name: str, values: Sequence[bytes]) -> list[float]:
+            rows: list[Row] = [post | {name: value} for value in values]
+            after = [row for reply in replies(self.backend, rows) for row in reply["scores"]]
+            return [float(row[scores.argmax()] - scores.max()) for row in after]
+
+        words = self._words(text.split(), outputs.get("token_attention"), changes)
+        return Explanation(
+            scores={
+                self.model.classes[at]: float(scores[at])
+                for at in np.argsort(-scores, kind="stable")
+            },
+            text_share=float(outputs["text_share"]) if "text_share" in outputs else None,
+            image_change=changes(self._modality, [b""])[0] if seen else None,
+            words=words,
+            unread_words=len(text.split()) - len(words),
+            regions=self._regions(outputs, objects, changes) if seen else [],
+            photo=photo,
+        )
+
+    def _words(
+        self, words: list[str], attention: np.ndarray | None, changes: Callable[..., list[float]]
+    ) -> list[Part]:
+        normalizer, tokenizer = self.model.normalizer, self.model.tokenizer
+        if not (words and normalizer and tokenizer):
+            return []
+        # A word's tokens are those by which the text up to it is longer than the text before it.
+        starts = [" ".join(words[:n]) for n in range(min(len(words), MAX_WORDS) + 1)]
+        ends = tokenizer.pieces(normalizer(tf.constant(starts))).row_lengths().numpy()
+        read = range(int(np.sum(ends[:-1] < tokenizer.max_tokens - 2)))
+        effects = changes("text", [" ".join(words[:n] + words[n + 1 :]).encode() for n in read])
+        return [
+            Part(
+                None if attention is None else float(attention[1:-1][ends[n] : ends[n + 1]].sum()),
+                effects[n],
+                text=words[n],
+            )
+            for n in read
+        ]
+
+    def _regions(
+        self, outputs: dict[str, np.ndarray], objects: Objects, changes: Callable[..., list[float]]
+    ) -> list[Part]:
+        attention = outputs["region_attention"].tolist() if "region_attention" in outputs else None
+        effects: Sequence[float | None]
+        if self._modality == "objects":
+            boxes = objects.values[:, :4].clip(0, 1).tolist()
+            others = [Objects(np.delete(objects.values, n, 0), []) for n in range(len(boxes))]
+            effects = changes("objects", [fewer.packed() for fewer in others])
+        else:
+            side = math.isqrt(len(attention)) if attention else HIDDEN_GRID
+            boxes = [
+                [x / side, y / side, (x + 1) / side, (y + 1) / side]
+                for y, x in np.ndindex(side, side)
+            ]
+            # Each takes a pass of the image encoder, and a fine grid has no room for the numbers.
+            hidden = [_hide(outputs["pixels"], box) for box in boxes if side <= HIDDEN_GRID]
+            effects = changes("image", hidden) or [None] * len(boxes)
+        weights = attention or [None] * len(boxes)
+        return [Part(a, e, box=box) for a, e, box in zip(weights, effects, boxes, strict=True)]
+
+
+def _hide(pixels: np.ndarray, box: Sequence[float]) -> bytes:
+    image, file = Image.fromarray(pixels), io.BytesIO()
+    left, top, right, bottom = (round(share * len(pixels)) for share in box)
+    image.paste((HIDDEN_GREY,) * 3, (left, top, right, bottom))
+    image.save(file, "PNG", compress_level=1)
+    return file.getvalue()

@@ -1,0 +1,45 @@
+"""What the pages share. Each is one file, with no script and no link to anything else."""
+
+import base64
+import io
+from typing import Any
+
+import jinja2
+from PIL import Image, ImageOps
+
+from poikeras.data.photos import FORMATS
+
+PHOTO_SIDE = 384
+
+
+def render(name: str, *, source: str = "", **values: Any) -> str:
+    """A template of this package, or one given as `source`, which may extend those."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("poikeras", "analysis"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters["percent"] = lambda share: f"{100 * share:.1f}"
+    environment.filters["points"] = lambda change: f"{round(100 * change, 1) + 0:+.1f}".replace(
+        "-", "−"
+    )
+    environment.filters["photo"] = photo_url
+    page = environment.from_string(source) if source else environment.get_template(name)
+    return page.render(**values)
+
+
+def data_url(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def photo_url(photo: bytes) -> str:
+    """Upright, small, and with none of the file's tags. Empty for bytes that won't decode."""
+    try:
+        image = Image.open(io.BytesIO(photo), formats=FORMATS)
+        image.thumbnail((PHOTO_SIDE, PHOTO_SIDE))
+        upright = ImageOps.exif_transpose(image).convert("RGB")
+    except OSError:
+        return ""
+    upright.info.clear()
+    upright.save(file := io.BytesIO(), "JPEG", quality=85)
+    return data_url("jpeg", file.getvalue())

@@ -1,0 +1,74 @@
+"""Where each of LXMERT's weights is in a `transformers` checkpoint."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import keras
+from safetensors import safe_open
+
+from poikeras.models.lxmert import Lxmert
+
+PARTS = {
+    "words": "embeddings.word_embeddings",
+    "positions": "embeddings.position_embeddings",
+    "segments": "embeddings.token_type_embeddings",
+    "text_norm": "embeddings.LayerNorm",
+    "region_dense": "encoder.visn_fc.visn_fc",
+    "region_norm": "encoder.visn_fc.visn_layer_norm",
+    "box_dense": "encoder.visn_fc.box_fc",
+    "box_norm": "encoder.visn_fc.box_layer_norm",
+    "pooler": "pooler.dense",
+}
+
+Places = Iterator[tuple[keras.layers.Layer, str]]
+
+
+def load_weights(model: Lxmert, checkpoint: Path) -> None:
+    with safe_open(checkpoint, "numpy") as file:
+        # A checkpoint with task heads has its base under a prefix.
+        keys = {re.sub(r"^(module\.)?(lxmert|bert)\.", "", key): key for key in file.keys()}  # noqa: SIM118
+        for layer, name in _places(model):
+            for weight, suffix in zip(layer.weights, ("weight", "bias"), strict=False):
+                value = file.get_tensor(keys[f"{name}.{suffix}"])
+                if weight.name == "kernel":
+                    value = value.T
+                elif layer.name == "segments":
+                    value = value[:1]  # A post is one segment.
+                weight.assign(value.reshape(weight.shape))
+
+
+def _places(model: Lxmert) -> Places:
+    layer = model.get_layer
+    yield from ((layer(ours), theirs) for ours, theirs in PARTS.items())
+    for side, stack, count in (("text", "layer", "l_layers"), ("image", "r_layers", "r_layers")):
+        for n in range(model.sizes[count]):
+            parts = (
+                f"encoder.{stack}.{n}.{part}" for part in ("attention", "intermediate", "output")
+            )
+            yield from _block(layer(f"{side}_{n}"), *parts)
+    for n in range(model.sizes["x_layers"]):
+        base = f"encoder.x_layers.{n}"
+        cross = layer(f"cross_{n}"), layer(f"cross_norm_{n}")
+        yield from _attention(*cross, f"{base}.visual_attention", "att")
+        for side, prefix in (("text", "lang"), ("image", "visn")):
+            parts = (f"{base}.{prefix}_{part}" for part in ("self_att", "inter", "output"))
+            yield from _block(layer(f"cross_{side}_{n}"), *parts)
+
+
+def _attention(
+    attention: keras.layers.Layer, norm: keras.layers.Layer, base: str, inner: str
+) -> Places:
+    for part in ("query", "key", "value"):
+        yield getattr(attention, f"{part}_dense"), f"{base}.{inner}.{part}"
+    yield attention.output_dense, f"{base}.output.dense"
+    yield norm, f"{base}.output.LayerNorm"
+
+
+def _block(block: keras.layers.Layer, attention: str, intermediate: str, output: str) -> Places:
+    yield from _attention(
+        block._self_attention_layer, block._self_attention_layer_norm, attention, "self"
+    )
+    yield block._feedforward_intermediate_dense, f"{intermediate}.dense"
+    yield block._feedforward_output_dense, f"{output}.dense"
+    yield block._feedforward_layer_norm, f"{output}.LayerNorm"
