@@ -14,16 +14,18 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from PIL import Image
 
 from poikeras.data.layout import Layout
-from poikeras.data.photos import read_photo
+from poikeras.data.photos import PhotoReader
 from poikeras.data.posts import read_posts
+from poikeras.deploy.backend import replies
 from poikeras.quiet import start_tensorflow
-from poikeras.threads import CORES, map_ahead
+from poikeras.threads import CORES
 
 SIZES = (20_000, 200_000)
 PHOTOS = 48
@@ -62,14 +64,17 @@ def time_photos(sources: list[str], folder: Path) -> None:
         large = np.asarray(Image.open(source).convert("RGB").resize((4000, 3000))) + grain
         Image.fromarray(large.clip(0, 255).astype(np.uint8)).save(file, quality=90)
     decoder = ImageDecoder(SIDE)
+    decode: Any = lambda image: decoder(tf.constant(image))  # noqa: E731
 
     def pillow() -> object:
         with ThreadPoolExecutor(CORES) as pool:
             return list(pool.map(lambda f: np.asarray(Image.open(f).resize((SIDE, SIDE))), files))
 
     def ours() -> object:
-        photos = list(map_ahead(read_photo, map(str, files), workers=CORES))
-        return [decoder(tf.constant(photos[at : at + 16])) for at in range(0, PHOTOS, 16)]
+        # As `predict` reads and batches them, with the decoder in place of the whole model.
+        frame = pd.DataFrame({"text": "", "image": files})
+        photos = PhotoReader(read_posts(frame, Layout(), labelled=False)).read(range(PHOTOS))
+        return list(replies(decode, ({"image": photo} for photo in photos)))
 
     def rate(job: Callable[[], object]) -> float:
         times = []

@@ -80,7 +80,7 @@ def _shades(parts: list[Part]) -> np.ndarray:
         values = np.maximum([-(part.change or 0) for part in parts], 0)
     else:
         values = np.array([part.attention for part in parts])
-        values -= values.min()
+        return (values - values.min()) / max(values.max(), 1e-3)  # Even attention stays pale.
     return values / max(values.max(), 1e-3)
 
 
