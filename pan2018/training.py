@@ -15,7 +15,7 @@ from pan2018.systems import System, Systems
 from poikeras import progress
 from poikeras.calibration import reliability
 from poikeras.catalog import short_name
-from poikeras.errors import PoikerasError
+from poikeras.errors import PoikerasError, require_choice
 from poikeras.models.author_model import AuthorModel, Profiles
 from poikeras.models.profile import ANSWERS, Profile
 from poikeras.models.term_features import TfIdf
@@ -33,7 +33,9 @@ class Trained:
 def train(recipe: Recipe, source: Source, deadline: float) -> Trained:
     encoders, fusion = Encoders(recipe.max_tweets), recipe.choices.fusion
     classes = sorted({label for authors in source.authors.values() for label in authors.labels})
-    # Every language is checked, and every download made, before any is trained.
+    # Every language is checked, and the image encoders are loaded, before any is trained.
+    for language in recipe.word_vectors:
+        require_choice("language of word vectors", language, source.authors)
     candidates = {}
     for language, authors in source.authors.items():
         images = recipe.image_encoders() if authors.photo_counts[: authors.training].any() else []

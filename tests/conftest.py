@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import re
@@ -141,6 +142,9 @@ def cli(capsys):
 
 
 def pytest_configure():
+    gc.set_threshold(50_000, 20, 100)  # As the command line does.
+    if "PYTEST_XDIST_WORKER" in os.environ:  # The workers fill the cores, and the models are tiny.
+        os.environ |= dict.fromkeys(("TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS"), "1")
     if os.environ.get("KERAS_BACKEND", "tensorflow") == "tensorflow":
         import tensorflow as tf
 

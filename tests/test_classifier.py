@@ -19,14 +19,14 @@ def classifier(run):
 def test_the_run_folder(run, tiny, frame):
     assert {path.name for path in run.iterdir()} == {
         *("config.json", "metrics.json", "predictions.csv", "report.html"),
-        *("model.keras", "export", "logs"),
+        *("model.keras", "export", "logs", "private-mistakes.html"),
     }
     assert json.loads((run / "config.json").read_text())["format_version"] == 1
     predictions = pd.read_csv(run / "predictions.csv")
     assert ("p_" + predictions["predicted"]).equals(predictions.filter(like="p_").idxmax(axis=1))
     f1 = f1_score(frame["label"][predictions["id"]], predictions["predicted"], average="macro")
     assert json.loads((run / "metrics.json").read_text())["test"]["macro_f1"] == pytest.approx(f1)
-    for file in filter(lambda path: path.is_file(), run.rglob("*")):
+    for file in filter(lambda path: path.is_file() and "private" not in path.name, run.rglob("*")):
         for private in (tiny["text_encoder"], poikeras.__path__[0], frame["text"][0]):
             assert private.encode() not in file.read_bytes(), file
 

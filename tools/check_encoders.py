@@ -85,7 +85,11 @@ def check_image(name: str, python: str, folder: Path) -> float:
     np.save(folder / "pixels.npy", pixels)
     theirs = reference(python, {"source": ENCODERS["image"][name].source}, folder)
     regions, vector = (part.numpy() for part in encoder.encode(pixels))
-    return max(difference(regions, theirs["regions"]), difference(vector, theirs["vector"]))
+    gaps = [difference(regions, theirs["regions"]), difference(vector, theirs["vector"])]
+    if "dense" in theirs:  # What author profiling takes.
+        whole = load_image_encoder(name, grid=1, tuned=False, dense=True)
+        gaps.append(difference(whole.encode(pixels)[1].numpy(), theirs["dense"]))
+    return max(gaps)
 
 
 def main() -> None:

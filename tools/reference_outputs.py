@@ -27,7 +27,8 @@ def image_outputs(name: str, pixels: np.ndarray) -> dict[str, Any]:
         scaled = (pixels / 255 - model.pretrained_cfg["mean"]) / model.pretrained_cfg["std"]
         maps = model.forward_features(torch.tensor(scaled).float().permute(0, 3, 1, 2))
         regions = maps.flatten(2).transpose(1, 2)  # [batch, height * width, channels]
-        return {"regions": regions, "vector": regions.mean(1)}
+        dense = model.forward_head(maps, pre_logits=True)  # A VGG's is its second dense layer.
+        return {"regions": regions, "vector": regions.mean(1), "dense": dense}
     processor = transformers.AutoImageProcessor.from_pretrained(name)
     inputs = processor(list(pixels), do_resize=False, do_center_crop=False, return_tensors="pt")
     steps = transformers.AutoModel.from_pretrained(name)(**inputs).last_hidden_state

@@ -3,6 +3,7 @@
 import io
 from typing import Any
 
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -51,5 +52,6 @@ def _axes(across: str, up: str) -> tuple[Figure, Any]:
 
 def _svg(figure: Figure, axes: Any) -> str:
     axes.legend(frameon=False)
-    figure.savefig(file := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
+    with rc_context({"svg.hashsalt": ""}):  # The same scores give the same bytes.
+        figure.savefig(file := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
     return data_url("svg+xml", file.getvalue())

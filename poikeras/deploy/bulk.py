@@ -26,7 +26,8 @@ class Answers:
 
 def photos_for(backend: Backend, posts: Posts) -> PhotoReader:
     """A model that wouldn't look at photos is given none."""
-    if "objects" in backend.inputs and "objects" not in posts.rows and any(posts.rows["image"]):
+    one_text = len(posts) == 1 and not any(posts.rows["image"])
+    if "objects" in backend.inputs and "objects" not in posts.rows and not one_text:
         raise PoikerasError("This model reads detected objects. Name their file with --objects.")
     blind = "image_status" not in backend.outputs or "objects" in backend.inputs
     return PhotoReader(Posts(posts.rows.assign(image=""), posts.source) if blind else posts)

@@ -79,10 +79,6 @@ class Client:
         response = self._call(self._stub.Predict, predict_request(self._spec(), inputs))
         return {name: tf.make_ndarray(tensor) for name, tensor in response.outputs.items()}
 
-    @property
-    def identity(self) -> str:
-        return f"{self.address} {self.model} {self.version}"
-
     def predict(self, data: Table, *, objects: str | None = None, **columns: str) -> pd.DataFrame:
         """A row for each post of a table. `columns` renames any of text, image and id."""
         if "text" not in self.inputs:
@@ -117,8 +113,10 @@ class Client:
                 f"Its outputs are {listing(sorted(self.outputs)) or 'none'}."
             )
         self.version = response.model_spec.version.value
-        classes = self(**{name: [b""] for name in self.inputs})["classes"][0]
-        self.classes: list[str] = [name.decode() for name in classes]
+        blank = self(**{name: [b""] for name in self.inputs})
+        self.classes: list[str] = [name.decode() for name in blank["classes"][0]]
+        # Two models may be served, in turn, under one name and number. Their scores differ.
+        self.identity = f"{self.model} {self.version} {blank['scores'].round(5).tolist()}"
 
     def _spec(self) -> dict[str, Any]:
         pinned = {} if self.version is None else {"version": {"value": self.version}}

@@ -70,6 +70,8 @@ def test_an_object_model_is_never_run_on_text_alone_by_accident(make, table, tmp
     classifier.layout = Layout()
     with pytest.raises(PoikerasError, match="--objects"):
         classifier.predict(table)
+    with pytest.raises(PoikerasError, match="--objects"):
+        classifier.predict(pd.DataFrame({"id": [1, 2], "text": "a"}))
 
 
 @pytest.mark.parametrize("features", [np.ones((1, 5)), -np.ones((1, OBJECT_WIDTH))])

@@ -37,7 +37,7 @@ def dense(layer, x):
 
 
 def close(actual, expected):
-    np.testing.assert_allclose(keras.ops.convert_to_numpy(actual), expected, atol=1e-5)
+    np.testing.assert_allclose(*map(keras.ops.convert_to_numpy, (actual, expected)), atol=1e-5)
 
 
 def gate(layer, text, image):
@@ -89,7 +89,8 @@ def test_gmu():
     inputs = normalise(layer.text_norm, TEXT), normalise(layer.image_norm, IMAGE)
     z, (text, image) = gate(layer, *inputs), np.tanh(projections(layer, *inputs))
     close(layer(TEXT, IMAGE), z * text + (1 - z) * image)
-    assert not np.allclose(layer(TEXT, IMAGE, training=True), layer(TEXT, IMAGE, training=True))
+    passes = [keras.ops.convert_to_numpy(layer(TEXT, IMAGE, training=True)) for _ in range(2)]
+    assert not np.allclose(*passes)
 
 
 def test_voting():

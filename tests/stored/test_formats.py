@@ -1,6 +1,6 @@
 """What each released format version wrote must still open, and give the same scores.
 
-An archive holds demo records, a run of tiny random encoders, and its scores for two posts.
+An archive holds demo records, a run of tiny random encoders, and its scores.
 """
 
 import json
@@ -8,9 +8,13 @@ import tarfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+import tensorflow as tf
 
+import pan2018
 import poikeras
+from pan2018.records import Records as AuthorRecords
 from poikeras.deploy.saved import Export
 from poikeras.records.reader import Records
 
@@ -43,3 +47,16 @@ def test_run_folder_and_export(stored):
 def test_an_old_export_is_published_and_followed_by_a_new_one(cli, stored):
     assert cli("export", stored / "run", "--to", stored / "base")[0] == 0
     assert poikeras.load(stored / "run").export(stored / "base").name == "2"
+
+
+def test_an_author_run_and_its_records(tmp_path):
+    with tarfile.open(Path(__file__).with_name("authors-1.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    authors = AuthorRecords(tmp_path / "records").authors("en")
+    assert (len(authors), authors.training) == (12, 8)
+    records = list(tf.data.TFRecordDataset(authors.shards).as_numpy_iterator())[8:]
+    expected = pd.read_csv(tmp_path / "run" / "predictions.csv").filter(like="p_")
+    profiler = pan2018.load(tmp_path / "run")
+    np.testing.assert_allclose(profiler.model_({"author": records}), expected, atol=1e-4)
+    reply = Export(tmp_path / "run" / "export" / "1")(author=records)
+    np.testing.assert_allclose(reply["scores"], expected, atol=1e-4)
