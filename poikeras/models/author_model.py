@@ -79,6 +79,23 @@ class Profiles(Composite):
         kinds = {"photos_used": "int32", "status": "string"}
         return scores | {name: keras.KerasTensor(author.shape, kinds[name]) for name in kinds}
 
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Profiles":
+        # Languages share encoders. Keras stores such a layer's weights once, but would make it anew
+        # for each of them.
+        made: dict[str, keras.layers.Layer] = {}
+
+        def shared(part: dict[str, Any]) -> keras.layers.Layer:
+            if (name := part["config"]["name"]) not in made:
+                made[name] = keras.saving.deserialize_keras_object(part)
+            return made[name]
+
+        profiles = [
+            Profile.from_config(own | {k: shared(own[k]) for k in ("tweets", "photos") if own[k]})
+            for own in (profile["config"] for profile in config["profiles"])
+        ]
+        return cls(**config | {"profiles": profiles})
+
 
 @keras.saving.register_keras_serializable("poikeras")
 class AuthorModel(keras.Model):

@@ -20,5 +20,6 @@ class Composite(keras.layers.Layer):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
+        stored = [name for name in cls.parts if not isinstance(config[name], keras.layers.Layer)]
         deserialize = keras.saving.deserialize_keras_object
-        return cls(**config | {name: deserialize(config[name]) for name in cls.parts})
+        return cls(**config | {name: deserialize(config[name]) for name in stored})

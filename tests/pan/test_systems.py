@@ -22,21 +22,22 @@ OPTIONS = {
 }
 
 
-def fit(tiny, demo, fusion, **options):
+def fit(tiny, demo, fusion, languages=("en",), **options):
     options = (
         tiny | {"text_system": None if fusion == "concat" else "word_uni", "epochs": 3} | options
     )
     profiler = pan2018.AuthorProfiler(fusion=fusion, verbose=False, **options)
-    return profiler.fit(demo, languages=["en"])
+    return profiler.fit(demo, languages=languages)
 
 
 @pytest.mark.parametrize("fusion", [name for name in FUSIONS if not FUSIONS[name].objects])
 def test_a_reloaded_model_gives_the_scores_of_training(tiny, demo, fusion, tmp_path):
-    profiler = fit(tiny, demo, fusion, **OPTIONS.get(fusion, {}))
+    languages = ["en", "es"] if fusion == "voting" else ["en"]  # These two share both encoders.
+    profiler = fit(tiny, demo, fusion, languages, **OPTIONS.get(fusion, {}))
     expected = pd.read_csv(io.BytesIO(profiler._run.predictions), dtype={"id": str})
     profiler.model_.save(tmp_path / "model.keras")
     profiler._run.model = keras.saving.load_model(tmp_path / "model.keras")
-    table = profiler.predict(demo / "test", languages=["en"])
+    table = profiler.predict(demo / "test", languages=languages)
     pd.testing.assert_frame_equal(table, expected, check_dtype=False, atol=1e-4)
     assert (table["p_cook"].std() > 1e-4) == (fusion != "majority")
 
