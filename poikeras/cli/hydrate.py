@@ -5,14 +5,11 @@ import typer
 from typer import Argument, Option
 
 from poikeras.cli.display import print_table
-from poikeras.cli.options import table_options, with_options
-from poikeras.data.layout import Layout
+from poikeras.cli.options import table_options
 from poikeras.errors import PoikerasError
 
 
-@with_options(layout=table_options)
 def hydrate(
-    layout: Layout,
     ids: Annotated[Path, Argument(help="A table with the column tweet_id.", show_default=False)],
     out: Annotated[Path, Option(help="The folder for the table and the photos.")],
     limit: Annotated[int | None, Option(min=1, help="Take a stratified sample this large.")] = None,
@@ -21,6 +18,9 @@ def hydrate(
     ] = None,
     photos: Annotated[bool, Option(help="Download each tweet's first photo.")] = True,
     yes: Annotated[bool, Option("--yes", help="Agree to the price without being asked.")] = False,
+    id_column: Annotated[str | None, Option(help="If not tweet_id or id.")] = None,
+    label_column: Annotated[str | None, Option(help="If not category_name or label.")] = None,
+    encoding: Annotated[str | None, Option(help="Of the file of ids, if not UTF-8.")] = None,
 ) -> None:
     """Turn tweet ids into a table of posts. The X API's token is read from X_BEARER_TOKEN."""
     import pandas as pd
@@ -35,6 +35,7 @@ def hydrate(
         except typer.Abort:  # There is no one to ask.
             return False
 
+    layout = table_options(id_column=id_column, label_column=label_column, encoding=encoding)
     rows = read_ids(ids, layout)
     if ids.resolve().parent == out.resolve():
         raise PoikerasError(f"{out} holds the file of ids. Choose another --out.")

@@ -1,7 +1,7 @@
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -13,10 +13,9 @@ from poikeras.data.layout import Layout
 from poikeras.errors import PoikerasError
 from poikeras.files import read_json
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 SHOWN_SHARES = 30
+
+Counts = Counter[tuple[str, str]]
 
 
 @with_options(layout=table_options, server=server_options)
@@ -60,9 +59,7 @@ def predict(
     other = task_module(task, layout, AuthorOptions(languages=language or ()))
     if (kept or by) and (other or not data):
         raise PoikerasError("--keep and --by need a table as --data.")
-    from poikeras.analysis import shares as corrected
     from poikeras.deploy.bulk import predict_posts
-    from poikeras.deploy.job import predict_table
 
     metrics = read_json(run / "metrics.json") if run else {}
     if other:
@@ -72,26 +69,9 @@ def predict(
     elif data:
         if run:
             layout = replace(layout, trained_on=run_folder.read_config(run)["columns"])
-        # The column to group by is the last of those that are kept.
-        kept = [name for name in kept if name != by] + ([by] if by else [])
-        counts: Counter[tuple[str, str]] = Counter()
-
-        def count(part: "pd.DataFrame") -> None:
-            counts.update(corrected.count(part["predicted"], part.iloc[:, -2] if by else None))
-
-        rows = predict_table(
-            backend, backend.identity, data, layout, keep=kept, out=out, each=count
-        )
-        if out:
-            print(f"Wrote {rows:,} prediction(s) to {out}.")
+        counts = _predict_table(backend, data, layout, kept, by, out)
         if shares or (out and run and len(backend.classes) <= SHOWN_SHARES):
-            table = corrected.class_shares(
-                counts, corrected.held_out_confusion(metrics), backend.classes
-            )
-            if shares:
-                write_table(table, shares)
-            if out and not by:
-                print_shares(table)
+            _give_shares(counts, metrics, backend.classes, shares, show=bool(out and not by))
         return
     else:
         table = predict_posts(
@@ -107,6 +87,41 @@ def predict(
         print(f"Predicted: {table['predicted'][0]}")
         for name in sorted(scores, key=scores.__getitem__, reverse=True):
             print(f"  {scores[name]:.3f}  {name}")
+
+
+def _predict_table(
+    backend: Any, data: Path, layout: Layout, kept: list[str], by: str | None, out: Path | None
+) -> Counts:
+    from poikeras.analysis.shares import count
+    from poikeras.deploy.job import predict_table
+
+    counts: Counts = Counter()
+    # The column to group by is kept last, and so comes just before the photos' problems.
+    rows = predict_table(
+        backend,
+        backend.identity,
+        data,
+        layout,
+        keep=[name for name in kept if name != by] + ([by] if by else []),
+        out=out,
+        each=lambda part: counts.update(count(part["predicted"], part.iloc[:, -2] if by else None)),
+    )
+    if out:
+        print(f"Wrote {rows:,} prediction(s) to {out}.")
+    return counts
+
+
+def _give_shares(
+    counts: Counts, metrics: dict[str, Any], classes: list[str], path: Path | None, *, show: bool
+) -> None:
+    from poikeras.analysis.shares import class_shares, held_out_confusion
+    from poikeras.data.tables import write_table
+
+    table = class_shares(counts, held_out_confusion(metrics), classes)
+    if path:
+        write_table(table, path)
+    if show:
+        print_shares(table)
 
 
 def _check_destination(out: Path | None, data: Path | None, header: bytes, kind: str) -> None:

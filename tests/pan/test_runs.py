@@ -145,6 +145,13 @@ def test_an_account_stays_on_one_side(corpus, tmp_path):
     assert len(fitted) > len(held_out) > 0
 
 
+def test_a_corpus_with_no_text_is_refused(corpus):
+    for xml in corpus.glob("en/text/*"):
+        xml.write_text("<author/>")
+    with pytest.raises(poikeras.PoikerasError, match="finds no term"):
+        pan2018.AuthorProfiler(fusion="text", verbose=False).fit(corpus)
+
+
 def test_compare_gives_three_tables_from_records(cli, demo, tiny, tmp_path):
     assert (
         cli(
