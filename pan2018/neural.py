@@ -11,6 +11,7 @@ from pan2018.encoded import Sequences
 from pan2018.features import Stage
 from pan2018.linear import Design
 from poikeras import progress
+from poikeras.layers import GMU
 from poikeras.models.encoders import Encoder
 from poikeras.models.head import Head
 from poikeras.models.post_model import Tensors
@@ -111,6 +112,12 @@ def fit_network(
     if head.text_scaler and head.image_scaler:
         head.text_scaler.adapt(text_vectors[stage.rows], settings.text_spread)
         head.image_scaler.adapt(vectors["image_vector"][stage.rows], settings.image_spread)
+    elif isinstance(head.fuser, GMU):
+        # Batch normalisation would make the last component as loud as the first, which drowns the
+        # signal. So it starts from their own sizes, and from the modalities' usual weights.
+        sizes = text_vectors[stage.rows].std(axis=0)
+        head.fuser.text_norm.gamma.assign(settings.text_spread * sizes)
+        head.fuser.image_norm.gamma.assign(np.full(photos.layer.width, settings.image_spread))
     if epochs:
         settings = replace(settings, epochs=epochs, patience=None, select_by="last")
     model, weights = _HeadAlone(head), np.ones(classes, np.float32)
