@@ -53,3 +53,5 @@ OBJECTS = [
     np.random.default_rng(count).random((count, 4 + OBJECT_WIDTH), np.float32).tobytes()
     for count in (0, 3, 1, 0)
 ]
+# Another spelling would make a second MirroredStrategy, which aborts in the same process.
+TWO = ("/cpu:0", "/cpu:1")

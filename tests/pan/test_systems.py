@@ -13,6 +13,7 @@ import pan2018
 from pan2018 import neural
 from poikeras.catalog import FUSIONS
 from poikeras.training.devices import Devices
+from tests.support import TWO
 
 VECTORS = Path(gensim.__file__).parent / "test" / "test_data" / "lee_fasttext_new.bin"
 OPTIONS = {
@@ -47,5 +48,5 @@ def test_two_devices_give_the_scores_of_one(tiny, demo, monkeypatch):
         return pd.read_csv(io.BytesIO(fit(tiny, demo, "gmu", dropout=0)._run.predictions))["p_cook"]
 
     one = scores()
-    monkeypatch.setattr(neural, "visible_devices", lambda: Devices(["CPU:0", "CPU:1"]))
+    monkeypatch.setattr(neural, "visible_devices", lambda: Devices(TWO))
     np.testing.assert_allclose(scores(), one, atol=1e-4)

@@ -14,9 +14,7 @@ from poikeras.training.presets import PRESETS, Choices
 from poikeras.training.run import train
 from poikeras.training.source import open_source
 from poikeras.training.workspace import open_workspace
-from tests.support import IMAGES, TEXTS
-
-TWO = ("/cpu:0", "/cpu:1")
+from tests.support import IMAGES, TEXTS, TWO
 
 
 @pytest.fixture
