@@ -83,8 +83,15 @@ class Stage:
     def __init__(self, features: Features, rows: np.ndarray, held_out: np.ndarray) -> None:
         self.features, self.rows, self.held_out = features, rows, held_out
         self._blocks: dict[str, tuple[TermFeatures | None, Design] | None] = {}
+        self._last: tuple[str, Text] | None = None
 
     def text(self, name: str) -> Text:
+        """The last one is kept, since fusions ask for it again. Keeping all would hold copies."""
+        if self._last is None or self._last[0] != name:
+            self._last = name, self._join(name)
+        return self._last[1]
+
+    def _join(self, name: str) -> Text:
         system = TEXT_SYSTEMS[name]
         blocks = {part: block for part in system.blocks if (block := self._block(part))}
         if not blocks:

@@ -87,7 +87,7 @@ def _shades(parts: list[Part]) -> np.ndarray:
 class Explainer:
     def __init__(self, model: PostModel, backend: Backend) -> None:
         self.model, self.backend = model, backend
-        self._modality = "objects" if model.object_decoder else "image"
+        self._modality = model.visual_input
         specs = {name: tf.TensorSpec([None], tf.string) for name in model.input}
 
         def look(post: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:

@@ -41,11 +41,7 @@ def _about_posts(model: PostModel, posts: Tensors) -> Tensors:
     reply = _classified(model, outputs["scores"])
     reply |= {name: outputs[name] for name in ("embedding", "text_share") if name in outputs}
     if "has_image" in outputs:
-        absent = tf.where(
-            tf.equal(posts["objects" if model.object_decoder else "image"], ""),
-            "none",
-            "unreadable",
-        )
+        absent = tf.where(tf.equal(posts[model.visual_input], ""), "none", "unreadable")
         reply["image_status"] = tf.where(outputs["has_image"], "ok", absent)
     return reply
 

@@ -8,8 +8,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from poikeras.composite import Composite
 from poikeras.data.limits import MAX_AUTHOR_BYTES, MAX_AUTHOR_PHOTOS, MAX_AUTHOR_TWEETS
-from poikeras.models.composite import Composite
 from poikeras.models.post_model import Tensors, as_tensors
 from poikeras.models.profile import ANSWERS, Profile
 from poikeras.preprocess.tolerant import map_rows

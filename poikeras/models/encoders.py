@@ -8,9 +8,9 @@ import keras_hub
 import numpy as np
 import tensorflow as tf
 
+from poikeras.composite import Composite
 from poikeras.layers.base import masked_mean
 from poikeras.models import dinov2
-from poikeras.models.composite import Composite
 
 Features = tuple[tf.Tensor, tf.Tensor]  # [batch, steps, width] and [batch, width], in float32.
 

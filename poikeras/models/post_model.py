@@ -112,8 +112,13 @@ class PostModel(keras.Model):
         inputs = self._symbolic_inputs()
         return keras.Model(inputs, self.run(inputs)["embedding"], name="post_features")
 
+    @property
+    def visual_input(self) -> str:
+        """The name of the input beside `text`."""
+        return "objects" if self.object_decoder else "image"
+
     def _symbolic_inputs(self) -> Tensors:
-        names = ("text", "objects" if self.object_decoder else "image")
+        names = ("text", self.visual_input)
         return {name: keras.Input((), dtype="string", name=name) for name in names}
 
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:

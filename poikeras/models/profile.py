@@ -6,8 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from poikeras.composite import Composite
 from poikeras.layers import Voting
-from poikeras.models.composite import Composite
 from poikeras.models.head import Head
 from poikeras.models.post_model import Tensors
 from poikeras.models.sequences import PhotoSequence, TweetSequence

@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from poikeras.models.composite import Composite
+from poikeras.composite import Composite
 from poikeras.models.encoders import ImageEncoder, TextEncoder
 from poikeras.preprocess.images import ImageDecoder
 from poikeras.preprocess.text import TextNormalizer

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from poikeras.models.composite import Composite
+from poikeras.composite import Composite
 from poikeras.preprocess.lookup import find, hashed
 from poikeras.preprocess.ngrams import NGrams
 

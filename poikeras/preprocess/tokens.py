@@ -7,6 +7,8 @@ import keras_hub
 import tensorflow as tf
 import tensorflow_text as tf_text
 
+from poikeras.composite import Composite
+
 # BERT's rules for what is dropped, what separates words, and what is a word by itself.
 CONTROL = r"[\x00-\x08\x0B\x0C\x0E-\x1F\x7F-\x{9F}\x{FFFD}\p{Cf}\p{Co}]"
 SPACE = r"[\t\n\r\p{Z}]"
@@ -19,7 +21,7 @@ MAX_WORD_CHARACTERS = 100
 
 
 @keras.saving.register_keras_serializable("poikeras")
-class Tokenizer(keras.layers.Layer):
+class Tokenizer(Composite):
     """Maps string [batch] to token ids and their mask, both [batch, tokens].
 
     Each text gets the start and end tokens, and is cut to `max_tokens` with them. Padding goes
@@ -29,6 +31,8 @@ class Tokenizer(keras.layers.Layer):
     are used: keras-hub keeps accents, folds ß to ss, and counts a word's length in bytes, and
     the encoders were trained with none of that.
     """
+
+    parts = ("vocabulary",)
 
     def __init__(
         self, vocabulary: keras_hub.tokenizers.Tokenizer, max_tokens: int, **kwargs: Any
@@ -42,7 +46,6 @@ class Tokenizer(keras.layers.Layer):
         self.pieces = tf.function(
             self._pieces, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False
         )
-        self.built = True
 
     @property
     def unknown_id(self) -> int:
@@ -81,13 +84,7 @@ class Tokenizer(keras.layers.Layer):
         return tuple(keras.KerasTensor((text.shape[0], None), dtype) for dtype in ("int32", "bool"))
 
     def get_config(self) -> dict[str, Any]:
-        vocabulary = keras.saving.serialize_keras_object(self.vocabulary)
-        return super().get_config() | {"vocabulary": vocabulary, "max_tokens": self.max_tokens}
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Tokenizer":
-        vocabulary = keras.saving.deserialize_keras_object(config["vocabulary"])
-        return cls(**config | {"vocabulary": vocabulary})
+        return super().get_config() | {"max_tokens": self.max_tokens}
 
 
 def _words(text: tf.Tensor, *, lowercase: bool) -> tf.RaggedTensor:
