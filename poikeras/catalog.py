@@ -44,11 +44,13 @@ class Encoder:
     application: str | None = None
     # Mean and spread of pixels from 0 to 1, for an encoder that doesn't come with them.
     pixel_scaling: tuple[float, float] | None = None
+    size: int | None = None  # Of a DINOv2's pictures, if not 224 pixels.
 
 
 ENCODERS = {
     "text": {
         "minilm": Encoder("hf://sentence-transformers/all-MiniLM-L6-v2"),
+        "e5": Encoder("hf://intfloat/e5-base-v2"),
         "bert": Encoder("hf://google-bert/bert-base-uncased"),
         "distilbert": Encoder("hf://distilbert/distilbert-base-uncased"),
         "multilingual": Encoder(
@@ -64,6 +66,8 @@ ENCODERS = {
         "resnet101": Encoder("hf://timm/resnet101.a1_in1k"),
         "vgg16": Encoder("hf://timm/vgg16.tv_in1k"),
         "dinov2": Encoder("hf://facebook/dinov2-small"),
+        "dinov2-168": Encoder("hf://facebook/dinov2-small", size=168),
+        "siglip": Encoder("hf://google/siglip-base-patch16-224"),
         "lxmert": Encoder("hf://unc-nlp/lxmert-base-uncased"),  # For the fusions that use it.
     },
 }

@@ -31,7 +31,11 @@ def image_outputs(name: str, pixels: np.ndarray) -> dict[str, Any]:
         return {"regions": regions, "vector": regions.mean(1), "dense": dense}
     processor = transformers.AutoImageProcessor.from_pretrained(name)
     inputs = processor(list(pixels), do_resize=False, do_center_crop=False, return_tensors="pt")
-    steps = transformers.AutoModel.from_pretrained(name)(**inputs).last_hidden_state
+    model = transformers.AutoModel.from_pretrained(name)
+    if model.config.model_type == "siglip":
+        outputs = model.vision_model(**inputs)
+        return {"regions": outputs.last_hidden_state, "vector": outputs.pooler_output}
+    steps = model(**inputs).last_hidden_state
     return {"regions": steps[:, 1:], "vector": steps[:, 0]}
 
 

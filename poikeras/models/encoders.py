@@ -35,11 +35,22 @@ class TextEncoder(Encoder):
     """Maps token ids and their mask to token vectors, and a vector for the text.
 
     `pooling` is "mean", or "first": BERT's pooler output, and elsewhere the first token's vector.
+    With `tuned_layers`, only that many blocks at the top can train, if the backbone lists its own.
     """
 
-    def __init__(self, backbone: keras.Model, *, pooling: str = "mean", **kwargs: Any) -> None:
+    def __init__(
+        self,
+        backbone: keras.Model,
+        *,
+        pooling: str = "mean",
+        tuned_layers: int | None = None,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(backbone, _sequence(backbone.output).shape[-1], **kwargs)
-        self.pooling = pooling
+        self.pooling, self.tuned_layers = pooling, tuned_layers
+        if tuned_layers and (blocks := getattr(backbone, "transformer_layers", None)):
+            for layer in set(backbone.layers) - set(blocks[-tuned_layers:]):
+                layer.trainable = False
         if isinstance(backbone, keras_hub.models.BertBackbone):
             # keras-hub approximates GELU here, which moves the output 0.7% from the reference's.
             for block in backbone.transformer_layers:
@@ -62,7 +73,7 @@ class TextEncoder(Encoder):
         return tokens, tf.cast(first, tf.float32)
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"pooling": self.pooling}
+        return super().get_config() | {"pooling": self.pooling, "tuned_layers": self.tuned_layers}
 
 
 @keras.saving.register_keras_serializable("poikeras")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import huggingface_hub
 import keras
@@ -12,7 +13,7 @@ import numpy as np
 from poikeras.catalog import Encoder, find_encoder, short_name
 from poikeras.errors import PoikerasError
 from poikeras.files import read_json
-from poikeras.models import dinov2
+from poikeras.models import dinov2, siglip
 from poikeras.models.encoders import ImageEncoder, TextEncoder
 from poikeras.models.lxmert import JointEncoder, Lxmert
 from poikeras.models.lxmert_weights import load_weights
@@ -44,7 +45,7 @@ def _file(source: str, name: str) -> Path:
 
 
 def load_text_encoder(
-    name: str, *, pooling: str, tuned: bool
+    name: str, *, pooling: str, tuned: bool, tuned_layers: int | None = None
 ) -> tuple[keras_hub.tokenizers.Tokenizer, TextEncoder]:
     with _loading("text", name) as row:
         backbone = keras_hub.models.Backbone.from_preset(row.source)
@@ -57,7 +58,13 @@ def load_text_encoder(
             vocabulary = keras_hub.tokenizers.Tokenizer.from_preset(row.source)
         if not (hasattr(vocabulary, "start_token_id") and hasattr(vocabulary, "end_token_id")):
             raise PoikerasError(f"The tokenizer of {name!r} has no start and end tokens.")
-        encoder = TextEncoder(backbone, pooling=pooling, trainable=tuned, name="text_encoder")
+        encoder = TextEncoder(
+            backbone,
+            pooling=pooling,
+            tuned_layers=tuned_layers,
+            trainable=tuned,
+            name="text_encoder",
+        )
         return vocabulary, encoder
 
 
@@ -101,9 +108,13 @@ def load_lxmert(name: str) -> tuple[keras_hub.tokenizers.Tokenizer, JointEncoder
 def _image_backbone(row: Encoder) -> keras.Model:
     if row.application:
         return getattr(keras.applications, row.application)(include_top=False, weights=row.source)
+    if (config := _hub_config(row.source)).get("model_type") == "siglip":
+        tower = siglip.Siglip(config["vision_config"])
+        siglip.load_weights(tower, _file(row.source, "model.safetensors"))
+        return tower
     backbone = keras_hub.models.Backbone.from_preset(row.source)
     if isinstance(backbone, keras_hub.models.DINOV2Backbone):
-        return dinov2.resized(backbone, IMAGE_SIZE)
+        return dinov2.resized(backbone, row.size or IMAGE_SIZE)
     return backbone
 
 
@@ -131,6 +142,6 @@ def _pixel_scaling(row: Encoder) -> tuple[np.ndarray, np.ndarray]:
     return 1 / (255 * spread), -mean / spread
 
 
-def _hub_config(source: str) -> dict[str, object]:
+def _hub_config(source: str) -> dict[str, Any]:
     readable = source.startswith("hf://") or Path(source).is_dir()
     return read_json(_file(source, "config.json")) if readable else {}

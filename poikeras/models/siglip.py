@@ -1,0 +1,86 @@
+"""SigLIP's image tower (Zhai et al., 2023). keras-hub has its layers, but can't read the
+`transformers` checkpoint, and gives only its pooled vector."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import keras
+import keras_hub
+import numpy as np
+from safetensors import safe_open
+
+# By their names in a `transformers` config, which leaves out those that have these values.
+SIZES = {
+    "patch_size": 16,
+    "hidden_size": 768,
+    "num_hidden_layers": 12,
+    "num_attention_heads": 12,
+    "intermediate_size": 3072,
+    "image_size": 224,
+}
+
+Places = Iterator[tuple[keras.layers.Layer, str]]
+
+
+@keras.saving.register_keras_serializable("poikeras")
+class Siglip(keras.Model):
+    """Maps scaled pixels to [batch, 1 + patches, width]: the pooled vector, then the patches."""
+
+    def __init__(self, sizes: dict[str, Any], **kwargs: Any) -> None:
+        sizes = {name: sizes.get(name, default) for name, default in SIZES.items()}
+        *dimensions, side = sizes.values()
+        tower = keras_hub.models.SigLIPVisionEncoder(*dimensions, image_shape=(side, side, 3))
+        # keras-hub declares one patch more than there are.
+        patches = tower.post_layer_norm.output[:, : (side // sizes["patch_size"]) ** 2]
+        steps = keras.ops.concatenate([tower.output[:, None], patches], axis=1)
+        super().__init__(tower.input, steps, **kwargs)
+        self.sizes = sizes
+
+    def get_config(self) -> dict[str, Any]:
+        return {"name": self.name, "sizes": dict(self.sizes)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Siglip":
+        return cls(**config)
+
+
+def load_weights(model: Siglip, checkpoint: Path) -> None:
+    with safe_open(checkpoint, "numpy") as file:
+
+        def read(name: str) -> np.ndarray:
+            return file.get_tensor(f"vision_model.{name}")
+
+        for layer, name in _places(model):
+            for weight, suffix in zip(layer.weights, ("weight", "bias"), strict=False):
+                _assign(weight, read(f"{name}.{suffix}"))
+        pooling = model.get_layer("head")
+        _assign(pooling.probe, read("head.probe"))
+        for at, suffix in enumerate(("weight", "bias")):
+            thirds = np.split(read(f"head.attention.in_proj_{suffix}"), 3)
+            for part, value in zip(("query", "key", "value"), thirds, strict=True):
+                _assign(getattr(pooling.attention, f"{part}_dense").weights[at], value)
+
+
+def _assign(weight: keras.Variable, value: np.ndarray) -> None:
+    if weight.name == "kernel":  # PyTorch has the outputs first, and then the inputs.
+        value = np.moveaxis(value, (0, 1), (-1, -2))
+    weight.assign(value.reshape(weight.shape))
+
+
+def _places(model: Siglip) -> Places:
+    embedding, pooling = model.get_layer("embedding"), model.get_layer("head")
+    yield embedding.patch_embedding, "embeddings.patch_embedding"
+    yield embedding.position_embedding, "embeddings.position_embedding"
+    for n in range(model.sizes["num_hidden_layers"]):
+        block, name = model.get_layer(f"encoder_block_{n}"), f"encoder.layers.{n}"
+        for ours, theirs in (("query", "q"), ("key", "k"), ("value", "v"), ("output", "out")):
+            yield getattr(block.self_attn, f"{ours}_dense"), f"{name}.self_attn.{theirs}_proj"
+        for k in (1, 2):
+            yield getattr(block, f"layer_norm{k}"), f"{name}.layer_norm{k}"
+            yield getattr(block.mlp, f"fc{k}"), f"{name}.mlp.fc{k}"
+    yield model.get_layer("post_layer_norm"), "post_layernorm"
+    yield pooling.attention.output_dense, "head.attention.out_proj"
+    yield pooling.layer_norm, "head.layernorm"
+    yield pooling.mlp.fc1, "head.mlp.fc1"
+    yield pooling.mlp.fc2, "head.mlp.fc2"
