@@ -24,11 +24,13 @@ from poikeras.models.post_model import PostModel
 from poikeras.preprocess.text import TextNormalizer
 from poikeras.preprocess.tokens import Tokenizer
 from poikeras.records.reader import Split
+from poikeras.threads import map_ahead
 from poikeras.training.cache import Cache, Rows, Store
 
 TEXT_BATCH = 64
 SORTED_TEXTS = 4096
 IMAGE_BATCH = 16
+BATCHES_IN_FLIGHT = 2  # One batch leaves cores idle between its matrix products.
 
 
 @dataclass(frozen=True)
@@ -161,19 +163,25 @@ class _TextStage:
 
     def rows(self, split: Split) -> Rows:
         with progress.bar(f"Encoding {split.name} texts", len(split)) as advance:
-            for chunk, texts in enumerate(split.stream("text").batch(SORTED_TEXTS)):
-                ids, mask = (part.numpy() for part in self.tokenizer(self.normalizer(texts)))
-                lengths = mask.sum(axis=1)
-                order = np.argsort(lengths, kind="stable")
-                for rows in np.split(order, range(TEXT_BATCH, len(order), TEXT_BATCH)):
-                    longest = lengths[rows[-1]]
-                    values = ids[rows, :longest]
-                    if self.encoder:
-                        values = self._encode(values, mask[rows, :longest]).numpy()
-                    for row, value in zip(rows, values, strict=True):
-                        padding = longest - lengths[row]
-                        yield chunk * SORTED_TEXTS + row, value[: len(value) - padding]
-                    advance(len(rows))
+            for rows in map_ahead(self._unpadded, self._sorted(split), workers=BATCHES_IN_FLIGHT):
+                yield from rows
+                advance(len(rows))
+
+    def _sorted(self, split: Split) -> Iterator[tuple[np.ndarray, ...]]:
+        """Batches of posts of one length, with their token ids and mask."""
+        for chunk, texts in enumerate(split.stream("text").batch(SORTED_TEXTS)):
+            ids, mask = (part.numpy() for part in self.tokenizer(self.normalizer(texts)))
+            lengths = mask.sum(axis=1)
+            order = np.argsort(lengths, kind="stable")
+            for rows in np.split(order, range(TEXT_BATCH, len(order), TEXT_BATCH)):
+                longest = lengths[rows[-1]]
+                yield chunk * SORTED_TEXTS + rows, ids[rows, :longest], mask[rows, :longest]
+
+    def _unpadded(self, batch: tuple[np.ndarray, ...]) -> list[tuple[int, np.ndarray]]:
+        posts, ids, mask = batch
+        values = self._encode(ids, mask).numpy() if self.encoder else ids
+        ends = values.shape[1] - (~mask).sum(axis=1)
+        return [(post, value[:end]) for post, value, end in zip(posts, values, ends, strict=True)]
 
 
 class _ImageStage:
@@ -190,9 +198,13 @@ class _ImageStage:
         self._averages: dict[str, np.ndarray] = {}
 
     def rows(self, split: Split) -> Rows:
-        for posts, pixels in self._decoded(split):
+        def encode(batch: tuple[np.ndarray, np.ndarray]) -> Rows:
+            posts, pixels = batch
             values = pixels if self.encoder.tuned else self._encode(pixels).numpy()
-            yield from zip(posts, values, strict=True)
+            return zip(posts, values, strict=True)
+
+        for rows in map_ahead(encode, self._decoded(split), workers=BATCHES_IN_FLIGHT):
+            yield from rows
 
     def average(self, split: Split) -> Rows:
         if split.name not in self._averages:  # Unless the split was just decoded for its features.
