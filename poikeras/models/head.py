@@ -1,5 +1,6 @@
 """From the encoders' features to class scores."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -10,6 +11,7 @@ from poikeras.calibration import FLOOR
 from poikeras.catalog import FUSIONS
 from poikeras.layers.base import GatedFusion, Tensor
 from poikeras.layers.cross_attention import attention_weights
+from poikeras.models.probes import Probes
 from poikeras.models.standardize import Standardize
 
 
@@ -21,8 +23,9 @@ class Head(keras.layers.Layer):
     `image_vector` and optionally `image_mask`, as far as the fusion uses them. Returns a dict of:
 
     - `logits` [batch, voters, classes], for the loss. `voting` and `ensemble` have two voters.
-    - `scores` [batch, classes]: the voters' mean probabilities, after `class_bias` is added, and
-      then scaled by `temperature`. `ensemble` takes the second voter's if `has_image`.
+    - `scores` [batch, classes]: the voters' mean probabilities, after `class_bias` is added.
+      `ensemble` takes the second voter's if `has_image`. The probes of the `probed` modalities
+      then add their evidence, and `temperature` scales the result.
     - `embedding` [batch, width]: what the classifier sees.
     - `text_share` [batch], from a gated fusion.
     - With `attention`, `token_attention` and `region_attention`, where the fusion has them.
@@ -41,6 +44,8 @@ class Head(keras.layers.Layer):
         text_dropout: float = 0.0,
         image_dropout: float = 0.0,
         temperature: float = 1.0,
+        probed: Sequence[str] = (),
+        probe_rank: int = 0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -57,6 +62,9 @@ class Head(keras.layers.Layer):
         classifies = fusion != "majority" and not isinstance(self.fuser, layers.Voting)
         self.classifier = keras.layers.Dense(class_count, name="classifier") if classifies else None
         self.class_bias = self.add_weight((class_count,), "zeros", trainable=False, name="bias")
+        self.probed, self.probe_rank = list(probed), probe_rank
+        widths = {name: getattr(self, f"{name}_width") for name in probed}
+        self.probes = Probes(widths, class_count, probe_rank) if probed else None
         self.built = True
 
     def _make_fuser(self) -> keras.layers.Layer | None:
@@ -125,6 +133,8 @@ class Head(keras.layers.Layer):
             scores = ops.where(features["has_image"][:, None], votes[:, 1], votes[:, 0])
         else:
             scores = ops.mean(votes, axis=1)
+        if self.probes:
+            scores = self.probes(scores, features)
         if self.temperature != 1:
             scores = ops.softmax(ops.log(scores + FLOOR) / self.temperature)
         return outputs | {"logits": logits, "scores": scores, "embedding": fused}
@@ -146,4 +156,7 @@ class Head(keras.layers.Layer):
     def get_config(self) -> dict[str, Any]:
         names = ("fusion", "class_count", "text_width", "image_width", "units", "standardize")
         rates = ("dropout", "text_dropout", "image_dropout", "temperature")
-        return super().get_config() | {name: getattr(self, name) for name in names + rates}
+        probing = {"probed": list(self.probed), "probe_rank": self.probe_rank}
+        return (
+            super().get_config() | {name: getattr(self, name) for name in names + rates} | probing
+        )

@@ -24,6 +24,7 @@ from poikeras.training.source import Source
 MIN_TOKEN_LIMIT = 64
 MAX_TOKEN_LIMIT = 512
 UNREADABLE_ABOVE = 0.25
+TUNED_FROM = 1200  # Training posts. With a third as many, tuning lost 16 points of macro F1.
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,15 @@ class Assembly:
 def settle(choices: Choices, source: Source) -> Settings:
     """The settings, with the text encoder chosen by the posts' language if none was named."""
     settings = choices.settings()
+    if settings.preset == "best" and choices.epochs is None:
+        posts = source.training_posts(with_image=settings.subset != "all")
+        if posts < TUNED_FROM or not FUSIONS[settings.fusion].text:
+            progress.say(
+                f"Tuning needs {TUNED_FROM:,} training texts or more, so this run uses the "
+                "default preset, with best's encoders. To tune anyway, give --epochs."
+            )
+            encoder = settings.image_encoder
+            settings = replace(choices, preset="default", image_encoder=encoder).settings()
     if FUSIONS[settings.fusion].image and not source.has_images:
         raise PoikerasError(
             f"The fusion {settings.fusion!r} needs photos, and no training post has one. "
@@ -70,7 +80,10 @@ def assemble(settings: Settings, source: Source) -> Assembly:
     if uses.text and settings.fusion != "lxmert":
         _announce("Text", settings.text_encoder, settings.tune_text)
         vocabulary, text_encoder = load_text_encoder(
-            settings.text_encoder, pooling=settings.text_pooling, tuned=settings.tune_text
+            settings.text_encoder,
+            pooling=settings.text_pooling,
+            tuned=settings.tune_text,
+            tuned_layers=settings.tuned_layers,
         )
         if joint and list(vocabulary.get_vocabulary()) != list(words):
             raise PoikerasError(
@@ -97,6 +110,8 @@ def assemble(settings: Settings, source: Source) -> Assembly:
         limit = min(settings.max_tokens or _token_limit(counts["train"]), tokenizer.max_tokens)
         settings, tokenizer.max_tokens = replace(settings, max_tokens=limit), limit
         shares = _token_shares(settings, limit, *tallies["train"])
+    encoders = {"text": text_encoder, "image": image_encoder}
+    frozen = [name for name, encoder in encoders.items() if encoder and not encoder.trainable]
     head = Head(
         settings.fusion,
         len(records.classes),
@@ -106,6 +121,8 @@ def assemble(settings: Settings, source: Source) -> Assembly:
         standardize=settings.standardize,
         text_dropout=settings.text_dropout,
         image_dropout=settings.image_dropout,
+        probed=frozen if settings.probe_rank else [],
+        probe_rank=settings.probe_rank or 0,
     )
     model = PostModel(
         records.classes,

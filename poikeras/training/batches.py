@@ -75,6 +75,15 @@ class PostBatches(Batches):
                 [encoder.average_vector.numpy(), encoder.average_regions.numpy()]
             )
 
+    def has(self, modality: str) -> np.ndarray:
+        """Which posts have it. An empty text is a text."""
+        return getattr(self, f"_{modality}").lengths[self.rows] > 0
+
+    def vectors(self, modality: str, positions: np.ndarray) -> np.ndarray:
+        """A frozen encoder's pooled vectors, with zeros for the posts that have no photo."""
+        store = getattr(self, f"_{modality}")
+        return np.array([store[post][:1].sum(axis=0) for post in self.rows[positions]], np.float32)
+
     def read(self, positions: np.ndarray) -> Arrays:
         posts = self.rows[positions]
         batch = {"position": positions, "label": self.labels[positions]}

@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 
 from poikeras.catalog import FUSIONS, find_encoder, short_name
 from poikeras.errors import PoikerasError, require_choice
@@ -50,6 +50,12 @@ class Settings:
     warm_up_and_decay: bool = False
     average_weights: bool = True
 
+    # Stored experiments key their runs by this class's repr, so newer fields stay out of it.
+    tuned_layers: int | None = field(default=None, repr=False)  # Of the text encoder, from the top.
+    probe_rank: int | None = field(
+        default=None, repr=False
+    )  # With one, frozen encoders get probes.
+
     def public(self) -> dict[str, object]:
         """For files that get shared: a local encoder is named without its path."""
         text, image = short_name(self.text_encoder), short_name(self.image_encoder)
@@ -59,9 +65,20 @@ class Settings:
 PRESETS = {
     "fast": Settings(),
     "default": Settings(
-        preset="default",
+        preset="default", text_encoder="e5", image_encoder="dinov2-168", probe_rank=256
+    ),
+    "best": Settings(
+        preset="best",
+        text_encoder="e5",
+        image_encoder="siglip",
         tune_text=True,
-        epochs=3,
+        tuned_layers=8,
+        # Two epochs are too few to learn photos in the fusion. Their probe does most of that.
+        image_spread=0.08,
+        text_dropout=0.1,
+        probe_rank=256,
+        epochs=2,
+        select_by="last",
         encoder_rate_factor=0.1,
         warm_up_and_decay=True,
         average_weights=False,

@@ -22,6 +22,7 @@ from poikeras.training.devices import Devices, visible_devices
 from poikeras.training.features import cached_features
 from poikeras.training.fitting import fit_weights
 from poikeras.training.presets import Choices, Settings
+from poikeras.training.probing import fit_probes
 from poikeras.training.source import Source
 from poikeras.training.steps import Scorer
 from poikeras.training.workspace import Workspace
@@ -98,6 +99,11 @@ def train(
             deadline=deadline,
             checkpoint=checkpoint,
         )
+    if model.head.probes:
+        alone = score(posts["dev"], "scores")["scores"]
+        metrics["mix"] = fit_probes(
+            model.head.probes, posts["train"], posts["dev"], alone, settings.prior_weight
+        )
 
     reports, temperature = {}, 1.0
     wanted = ["scores"] + ["text_share"] * isinstance(model.head.fuser, GatedFusion)
@@ -143,6 +149,9 @@ def _adapt_scalers(
         model.head.text_scaler.adapt(vectors, settings.text_spread)
     if model.head.image_scaler:
         among = shuffled[has_image[train.rows[shuffled]]][:SCALING_SAMPLE]
-        vectors = score(train, "image_vector", among=among)["image_vector"]
+        if model.image_encoder and not model.image_encoder.tuned:  # This spares a text pass.
+            vectors = train.vectors("image", among)
+        else:
+            vectors = score(train, "image_vector", among=among)["image_vector"]
         average = model.image_encoder.average_vector.numpy() if model.image_encoder else None
         model.head.image_scaler.adapt(vectors, settings.image_spread, neutral=average)

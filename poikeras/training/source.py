@@ -62,6 +62,12 @@ class Source:
         progress.say("\n".join(lines + (crossings(self._table.posts) if self._table else [])))
         return records
 
+    def training_posts(self, *, with_image: bool) -> int:
+        if self._table is not None:
+            return int((self._train["image"].map(bool) | (not with_image)).sum())
+        train = self.records.manifest.splits["train"]
+        return train.with_image if with_image else train.posts
+
     @cached_property
     def foreign_share(self) -> float:
         """The share of the training texts that is not English, from an evenly spaced sample."""

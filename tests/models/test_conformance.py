@@ -11,7 +11,9 @@ from poikeras.deploy.saved import Export
 from tests.support import IMAGES, OBJECTS, TEXTS
 
 INPUTS = {"text": TEXTS, "image": IMAGES, "objects": OBJECTS}
-CASES = [(fusion, "fast") for fusion in FUSIONS] + [("gated_xatt", "default"), ("gate", "paper")]
+PRESETS = dict.fromkeys(("text", "image", "gated_xatt", "voting", "guided"), "default")
+CASES = [(fusion, PRESETS.get(fusion, "fast")) for fusion in FUSIONS]
+CASES += [("gated_xatt", "best"), ("gate", "paper")]
 
 
 @pytest.fixture(scope="module", params=CASES, ids="-".join)

@@ -42,7 +42,7 @@ def test_two_devices_give_the_weights_of_one(source, tiny, monkeypatch, fusion, 
 @pytest.mark.parametrize("policy", ["mixed_bfloat16", "mixed_float16"])
 def test_mixed_precision_on_two_devices_exports_float32(source, tiny, tmp_path, policy):
     with open_workspace(tmp_path / "run") as workspace:
-        choices = Choices(epochs=3, batch_size=9, **tiny)
+        choices = Choices(preset="best", epochs=3, batch_size=9, **tiny)
         trained = train(choices, source, devices=Devices(TWO, policy), workspace=workspace)
     losses = [row["loss"] for row in trained.metrics["training"]["epochs"]]
     assert losses[-1] < losses[0]

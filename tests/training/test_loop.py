@@ -50,7 +50,7 @@ def test_the_seed_decides_the_result(make, table):
     assert not same_weights(first, make(seed=2).fit(table))
 
 
-@pytest.mark.parametrize("options", [{"fusion": "gmu"}, {"preset": "default"}], ids=str)
+@pytest.mark.parametrize("options", [{"fusion": "gmu"}, {"preset": "best"}], ids=str)
 def test_a_resumed_run_equals_an_unbroken_one(make, table, tmp_path, options):
     options = options | {"epochs": 3, "learning_rate": 0.02}
     interrupt(make(**options), table, tmp_path / "run", saves=21)  # Within the third epoch.

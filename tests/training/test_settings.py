@@ -3,6 +3,8 @@ import pytest
 
 from poikeras import PoikerasError
 from poikeras.data.layout import Layout
+from poikeras.models.pretrained import load_text_encoder
+from poikeras.training import assembly
 from poikeras.training.assembly import settle
 from poikeras.training.presets import Choices
 from poikeras.training.source import open_source
@@ -32,11 +34,33 @@ def test_the_text_encoder_follows_the_language_unless_it_is_named(frame):
         text=[f"qué rico estaba el café de esta mañana {i}" for i in frame["id"]]
     )
     with open_source(frame, Layout()) as source:
-        assert settle(Choices(), source).text_encoder == "minilm"
+        assert settle(Choices(), source).text_encoder == "e5"
     with open_source(spanish, Layout()) as source:
         assert settle(Choices(), source).text_encoder == "multilingual"
         assert settle(Choices(preset="paper"), source).text_encoder == "mbert"
         assert settle(Choices(text_encoder="bert"), source).text_encoder == "bert"
+
+
+def test_best_tunes_only_on_enough_posts_or_when_given_epochs(frame, monkeypatch):
+    with open_source(frame.assign(split=["train"] * 120 + ["dev"] * 40), Layout()) as source:
+        few = settle(Choices(preset="best", dropout=0.4), source)
+        assert (few.tune_text, few.image_encoder, few.dropout) == (False, "siglip", 0.4)
+        assert settle(Choices(preset="best", epochs=5), source).tune_text
+        monkeypatch.setattr(assembly, "TUNED_FROM", 120)
+        assert settle(Choices(preset="best"), source).tune_text
+        assert not settle(Choices(preset="best", subset="with-image"), source).tune_text
+
+
+def test_best_tunes_only_the_top_layers_and_probes_the_frozen_encoder(make, table, tiny):
+    classifier = make(preset="best").fit(table)
+    before = load_text_encoder(tiny["text_encoder"], pooling="mean", tuned=False)[1].backbone
+    after = classifier.model_.text_encoder.backbone
+    pairs = [
+        (a.get_weights(), b.get_weights()) for a, b in zip(before.layers, after.layers, strict=True)
+    ]
+    changed = [not all(map(np.array_equal, *pair)) for pair in pairs]
+    assert changed == [layer in before.transformer_layers for layer in before.layers]
+    assert set(classifier.metrics_["mix"]) == {"fusion", "image"}
 
 
 def test_an_encoder_that_cannot_read_the_posts_is_refused(make, frame):
