@@ -1,102 +1,137 @@
-"""Times training, and predicting through the command line, Python and gRPC.
+"""Times each verb, and predicting through the command line, Python and gRPC.
 
-    python tools/benchmark.py --data posts.csv
+    python tools/benchmark.py --data posts.csv --pan pan
+    python tools/benchmark.py --data posts.csv --run runs/a
 
-Run it on an idle machine, with the encoders already downloaded. It uses a cache of its own.
+With `--run`, it times only that run's predictions. Use an idle machine, with the encoders already
+downloaded. It has a feature cache of its own.
 """
 
 import argparse
-import os
-import statistics
-import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
+from measuring import command, header, phone_photos, row, scratch, seconds, serving
+
 import poikeras
+from poikeras import progress
 from poikeras.data.layout import Layout
 from poikeras.data.posts import read_posts
 
-COMMAND = [sys.executable, "-m", "poikeras"]
+
+def time_verbs(verbs: dict[str, list[object]]) -> None:
+    header("Command", "Seconds")
+    for title, arguments in verbs.items():
+        row(title, f"{command(*arguments).seconds:.1f}")
 
 
-def seconds(job: Callable[[], object], repeats: int = 1) -> float:
-    times = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - started)
-    return statistics.median(times)
+def time_post_verbs(table: Path, rows: pd.DataFrame, folder: Path) -> Path:
+    run, fast = folder / "run", ["--data", table, "--preset", "fast"]
+    text, image = rows.query("image != ''")[["text", "image"]].iloc[0]
+    rows[:1000].to_csv(some := folder / "some.csv", index=False)
+    time_verbs(
+        {
+            "`--help`": ["fit", "--help"],
+            "`records`": ["records", "--data", table, "--out", folder / "records"],
+            "`fit`, cold cache": ["fit", *fast, "--out", run],
+            "`fit`, warm cache": ["fit", *fast, "--seed", 1, "--out", folder / "warm"],
+            "`compare`, 2 runs": [
+                *["compare", *fast, "--fusions", "text,gate", "--seeds", 1],
+                *["--out", folder / "compare"],
+            ],
+            "`tune`, 2 trials": ["tune", *fast, "--trials", 2, "--out", folder / "tune"],
+            "`evaluate`, 1,000 posts": ["evaluate", run, "--data", some],
+            "`explain`": [
+                *["explain", run, "--text", text, "--image", image],
+                *["--out", folder / "why.html"],
+            ],
+            "`export`": ["export", run, "--to", folder / "models"],
+        }
+    )
+    return run
 
 
-def command(*arguments: object) -> float:
-    line = [*COMMAND, *map(str, arguments)]
-    return seconds(lambda: subprocess.run(line, check=True, capture_output=True))
-
-
-def row(title: str, *cells: str) -> None:
-    print(f"| {' | '.join([title, *cells])} |", flush=True)
-
-
-def time_predictions(run: Path, table: Path, address: str) -> None:
+def time_posts(run: Path, rows: pd.DataFrame, folder: Path) -> None:
     classifier = poikeras.load(run, verbose=False)
+    import flops
+
     from poikeras.deploy.bulk import ask
     from poikeras.deploy.client import Client
 
-    posts = read_posts(table, Layout(), labelled=False)
-    with_photo = posts.rows["image"] != ""
-    samples = [posts.select(rows & (rows.cumsum() == 1)) for rows in (~with_photo, with_photo)]
-    samples = [sample if len(sample) else samples[1] for sample in samples]
-    row("Predicting", "One text", "One text and photo", f"{len(posts):,} posts")
-    row("---", "---:", "---:", "---:")
-    for title, source in (("", [run]), (" with --server", ["--server", address])):
-        one = ["predict", *source, "--text", samples[1].rows["text"].item()]
-        alone, both = command(*one), command(*one, "--image", samples[1].rows["image"].item())
-        rate = len(posts) / command("predict", *source, "--data", table)
-        row(
-            f"Command line{title}, with start-up",
-            f"{alone:.1f} s",
-            f"{both:.1f} s",
-            f"{rate:.0f}/s",
-        )
-    client = Client(address, "poi")
-    for title, predict in (
-        ("Python", lambda sample: classifier.predict_proba(sample.rows)),
-        ("gRPC", partial(ask, client)),
-    ):
-        latencies = [seconds(partial(predict, sample), repeats=21) for sample in samples]
-        rate = len(posts) / seconds(partial(predict, posts))
-        row(title, *(f"{1000 * latency:.0f} ms" for latency in latencies), f"{rate:.0f}/s")
+    rows = rows[["text", "image"]]
+    long = [" ".join(rows["text"][start : start + 100]) for start in range(100)]
+    samples = {
+        "One text": rows[:1].assign(image=""),
+        "One text and photo": rows.query("image != ''")[:1],
+        "1,000 posts": rows[:1000],
+        "100 long texts": rows[:100].assign(text=long, image=""),
+        "32 phone photos": rows[:32].assign(image=list(map(str, phone_photos(rows, 32, folder)))),
+    }
+    tables = [folder / f"sample{n}.csv" for n in range(len(samples))]
+    for sample, table in zip(samples.values(), tables, strict=True):
+        sample.to_csv(table, index=False)
+    peak, work = flops.peak(), flops.needed(classifier.model_, samples["1,000 posts"])
+
+    def show(title: str, times: list[float]) -> None:
+        row(title, *map(_clock, times), f"{work / times[2] / peak:.0%}")
+
+    started = time.perf_counter()
+    with serving(run) as address, progress.shown(False):
+        print(f"\n`serve` was ready in {time.perf_counter() - started:.1f} s.")
+        header("Predicting", *samples, f"1,000 posts, of {peak / 1e9:.0f} GFLOP/s")
+        remote = ["--server", address, "--model", "model"]
+        for title, source in (("Command line", [run]), ("The same, with `--server`", remote)):
+            show(title, [command("predict", *source, "--data", table).seconds for table in tables])
+        client = Client(address, "model")
+        for title, predict in (
+            ("Python", classifier.predict_proba),
+            ("gRPC", lambda sample: ask(client, read_posts(sample, Layout(), labelled=False))),
+        ):
+            jobs = [(partial(predict, x), 21 if len(x) == 1 else 1) for x in samples.values()]
+            show(title, [seconds(*job) for job in jobs])
+
+
+def time_authors(corpus: Path, folder: Path) -> None:
+    """`corpus` has the folders `train` and `test`."""
+    run, test = folder / "authors", corpus / "test"
+    time_verbs(
+        {
+            "`fit --task pan`": ["fit", "--task", "pan", "--data", corpus, "--out", run],
+            "`evaluate`": ["evaluate", run, "--data", test],
+            "`predict`": ["predict", run, "--data", test, "--out", folder / "authors.csv"],
+            "`export`": ["export", run, "--to", folder / "author-models"],
+        }
+    )
+    tira = ["--model", run, "-c", test, "-o", folder / "answers"]
+    took = command(*tira, program=[sys.executable, "-m", "pan2018"]).seconds
+    row("`python -m pan2018`", f"{took:.1f}")
+    with serving(run) as address:
+        remote = ["--server", address, "--model", "model", "--out", folder / "served.csv"]
+        row("`predict --server`", f"{command('predict', *remote, '--data', test).seconds:.1f}")
+    profiler = poikeras.load(run, verbose=False)
+    row("Python", f"{seconds(partial(profiler.predict, test)):.1f}")
+
+
+def _clock(time: float) -> str:
+    return f"{time:.1f} s" if time >= 0.3 else f"{1000 * time:.0f} ms"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time poikeras through each interface.")
-    parser.add_argument("--data", type=Path, required=True, help="A table with some photos.")
-    parser.add_argument("--preset", default="fast")
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        os.environ["POIKERAS_CACHE"] = str(folder / "cache")
-        row("Command", "Seconds")
-        row("---", "---:")
-        row("`--help`", f"{command('fit', '--help'):.1f}")
-        for seed, cache in enumerate(("cold", "warm")):
-            options = ["--preset", arguments.preset, "--seed", seed, "--out", folder / cache]
-            row(
-                f"`fit`, {cache} cache", f"{command('fit', '--data', arguments.data, *options):.0f}"
-            )
-        print()
-        serve = [*COMMAND, "serve", str(folder / "cold" / "export"), "--port", "0"]
-        with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as server:
-            try:
-                assert server.stdout
-                address = server.stdout.readline().split()[-1]
-                time_predictions(folder / "cold", arguments.data, address)
-            finally:
-                server.terminate()
+    parser.add_argument("--data", type=Path, help="A table of 1,000 posts or more, with photos.")
+    parser.add_argument("--run", type=Path, help="A run that was trained on it.")
+    parser.add_argument("--pan", type=Path, help="A PAN corpus, with train and test folders.")
+    given = parser.parse_args()
+    with scratch() as folder:
+        if given.data:
+            rows = read_posts(given.data.resolve(), Layout(), labelled=True).rows
+            rows = rows[["text", "image", "label"]]
+            time_posts(given.run or time_post_verbs(given.data, rows, folder), rows, folder)
+        if given.pan:
+            time_authors(given.pan, folder)
 
 
 if __name__ == "__main__":

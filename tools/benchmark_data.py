@@ -1,23 +1,20 @@
 """Times building records at two sizes, and turning phone-sized JPEGs into model input.
 
-    python tools/benchmark_data.py --data posts.csv
+    python tools/benchmark_data.py --data posts.csv [--fit]
 
-The large tables and photos are made from that table's. They take about 2 GB while it runs.
+With `--fit`, it times `fit --preset fast` at those sizes instead. The large tables and photos are
+made from that table's. They take about 2 GB while it runs, and the features 5 GB.
 """
 
 import argparse
-import os
-import subprocess
-import sys
-import tempfile
-import time
-from collections.abc import Callable
+import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from measuring import command, enlarged, phone_photos, scratch, seconds
 from PIL import Image
 
 from poikeras.data.layout import Layout
@@ -30,39 +27,35 @@ from poikeras.threads import CORES
 SIZES = (20_000, 200_000)
 PHOTOS = 48
 SIDE = 224
+KEPT_PHOTO = 5  # One in this many.
+SPLIT = (0.8, 0.1, 0.1)
+EPOCHS = 3  # Early stopping would give each size its own number.
 
 
 def time_records(rows: pd.DataFrame, size: int, folder: Path) -> None:
-    rng = np.random.default_rng(size)
-    table = rows.sample(size, replace=True, random_state=rng)[["text", "label", "image"]]
-    endings = rng.choice(" ".join(rows["text"]).split(), (size, 3))
-    table["text"] = [
-        " ".join([text, *words]) for text, words in zip(table["text"], endings, strict=True)
-    ]
+    enlarged(rows, size).to_csv(folder / "big.csv", index=False)
+    job = command("records", "--data", folder / "big.csv", "--out", folder / str(size))
+    print(f"Records of {size:,} posts: {job.seconds:.1f} s, peak memory {job.gigabytes:.2f} GB")
+
+
+def time_fit(rows: pd.DataFrame, size: int, folder: Path) -> None:
+    table, run = enlarged(rows, size), folder / str(size)
+    table["image"] = table["image"].where(np.arange(size) % KEPT_PHOTO == 0, "")
+    # Copies of a photo would otherwise keep their posts in one split.
+    table["split"] = np.random.default_rng(0).choice(["train", "dev", "test"], size, p=SPLIT)
     table.to_csv(folder / "big.csv", index=False)
-    verb = ["records", "--data", str(folder / "big.csv"), "--out", str(folder / str(size))]
-    started = time.perf_counter()
-    with subprocess.Popen(
-        [sys.executable, "-m", "poikeras", *verb], stdout=subprocess.DEVNULL
-    ) as job:
-        _, status, usage = os.wait4(job.pid, 0)
-    if status:
-        sys.exit("Building the records failed.")
-    seconds, peak = time.perf_counter() - started, usage.ru_maxrss / 1e6  # Linux counts in kB.
-    print(f"Records of {size:,} posts: {seconds:.1f} s, peak memory {peak:.2f} GB", flush=True)
+    options = ["--preset", "fast", "--epochs", EPOCHS, "--out", run]
+    job = command("fit", "--data", folder / "big.csv", *options)
+    summary = json.loads((run / "config.json").read_bytes())["data"]["summary"]
+    print(f"{summary} {job.seconds:.0f} s, peak memory {job.gigabytes:.2f} GB", flush=True)
 
 
-def time_photos(sources: list[str], folder: Path) -> None:
+def time_photos(files: list[Path]) -> None:
     start_tensorflow()
     import tensorflow as tf
 
     from poikeras.preprocess.images import ImageDecoder
 
-    rng, files = np.random.default_rng(0), [folder / f"{n}.jpg" for n in range(PHOTOS)]
-    grain = rng.integers(-8, 9, (3000, 4000, 1), np.int16)  # So that a file is a phone's size.
-    for source, file in zip(sources, files, strict=False):
-        large = np.asarray(Image.open(source).convert("RGB").resize((4000, 3000))) + grain
-        Image.fromarray(large.clip(0, 255).astype(np.uint8)).save(file, quality=90)
     decoder = ImageDecoder(SIDE)
     decode: Any = lambda image: decoder(tf.constant(image))  # noqa: E731
 
@@ -76,15 +69,8 @@ def time_photos(sources: list[str], folder: Path) -> None:
         photos = PhotoReader(read_posts(frame, Layout(), labelled=False)).read(range(PHOTOS))
         return list(replies(decode, ({"image": photo} for photo in photos)))
 
-    def rate(job: Callable[[], object]) -> float:
-        times = []
-        for _ in range(3):
-            started = time.perf_counter()
-            job()
-            times.append(time.perf_counter() - started)
-        return PHOTOS / float(np.median(times))
-
-    theirs, mine, size = rate(pillow), rate(ours), np.mean([f.stat().st_size for f in files]) / 1e6
+    theirs, mine = (PHOTOS / seconds(job, repeats=3) for job in (pillow, ours))
+    size = np.mean([file.stat().st_size for file in files]) / 1e6
     print(f"12-megapixel JPEGs of {size:.1f} MB, on {CORES} cores:", end=" ")
     print(f"Pillow {theirs:.1f}/s, poikeras {mine:.1f}/s, {mine / theirs:.1f} times as fast")
 
@@ -92,11 +78,14 @@ def time_photos(sources: list[str], folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    rows = read_posts(parser.parse_args().data.resolve(), Layout(), labelled=True).rows
-    with tempfile.TemporaryDirectory() as folder:
+    parser.add_argument("--fit", action="store_true")
+    given = parser.parse_args()
+    rows = read_posts(given.data.resolve(), Layout(), labelled=True).rows
+    with scratch() as folder:
         for size in SIZES:
-            time_records(rows, size, Path(folder))
-        time_photos([image for image in rows["image"] if image], Path(folder))
+            (time_fit if given.fit else time_records)(rows, size, folder)
+        if not given.fit:
+            time_photos(phone_photos(rows, PHOTOS, folder))
 
 
 if __name__ == "__main__":

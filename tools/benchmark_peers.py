@@ -1,15 +1,16 @@
-"""Times training steps and predictions beside PyTorch and AutoGluon, in one run.
+"""Runs PyTorch, AutoGluon and poikeras one after another, on one table.
 
-    python tools/benchmark_peers.py --data posts.csv --peer-python ENV/bin/python
+    python tools/benchmark_peers.py --data posts.csv --peer-python ENV/bin/python [--whole]
 
-ENV has torch, timm, transformers, pandas and autogluon.multimodal. Loading is never timed, and
-nor are the first steps. Predictions start from the texts and the photos' files.
+ENV has torch, timm, transformers, pandas and autogluon.multimodal. Without `--whole`, it times
+some training steps and predictions, leaving out loading and the first steps. With it, each system
+trains on the whole table, from a cold start, and is scored on test. That takes hours on a CPU, so
+`--whole` may name some of the systems. Predictions start from the texts and the photos' files.
 """
 
 import argparse
 import json
-import subprocess
-import tempfile
+import shutil
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,30 +18,41 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
+import pandas as pd
+from measuring import command, header, row, scratch, seconds
+from sklearn.metrics import f1_score
 
 import poikeras
+from poikeras import progress
 from poikeras.data.layout import Layout
 from poikeras.data.posts import read_posts
+from poikeras.quiet import start_tensorflow
 
 PEERS = Path(__file__).with_name("peers")
 SAMPLE = {"train": 192, "dev": 16, "test": 256}
 UNTIMED_STEPS = 3
+VARIANTS = ("plain", "tuned", "tuned-bf16")
+SYSTEMS = (*VARIANTS, "autogluon", "fast", "default", "best")
+AUTOGLUON_SECONDS = 600
 
 
-def peer(python: str, script: str, *arguments: object) -> dict[str, float]:
-    result = subprocess.run(
-        [python, PEERS / script, *map(str, arguments)], capture_output=True, text=True
-    )
-    if result.returncode:
-        raise SystemExit(f"{script} failed:\n{result.stderr[-2000:]}")
-    return json.loads(result.stdout.splitlines()[-1])
+def peer(python: str, script: str, *arguments: object) -> dict[str, Any]:
+    job = command(*arguments, program=[python, PEERS / script])
+    return json.loads(job.output.splitlines()[-1]) | {"seconds": job.seconds}
+
+
+def predicts(run: Path, test: Path) -> float:
+    from poikeras.deploy.bulk import ask
+    from poikeras.deploy.saved import Export
+
+    export, posts = Export(run / "export" / "1"), read_posts(test, Layout(), labelled=False)
+    with progress.shown(False):
+        ask(export, posts.select(np.arange(len(posts)) < 32))
+        return len(posts) / seconds(lambda: ask(export, posts))
 
 
 def ours(table: Path, test: Path, run: Path, **options: Any) -> dict[str, float]:
     classifier = poikeras.PostClassifier(epochs=1, verbose=False, **options)
-    from poikeras import progress
-    from poikeras.deploy.bulk import ask
-    from poikeras.deploy.saved import Export
     from poikeras.training.steps import Updater
 
     ends, steps = [], Updater.__call__
@@ -52,48 +64,71 @@ def ours(table: Path, test: Path, run: Path, **options: Any) -> dict[str, float]
 
     with mock.patch.object(Updater, "__call__", timed):
         classifier.fit(table, out=run)
-    export, posts = Export(run / "export" / "1"), read_posts(test, Layout(), labelled=False)
-    with progress.shown(False):
-        ask(export, posts.select(np.arange(len(posts)) < 32))
-        started = time.perf_counter()
-        ask(export, posts)
-    predicts = len(posts) / (time.perf_counter() - started)
     batch = classifier.choices.settings().batch_size
-    return {"trains": batch / np.diff(ends)[UNTIMED_STEPS:].mean(), "predicts": predicts}
+    return {"trains": batch / np.diff(ends)[UNTIMED_STEPS:].mean(), "predicts": predicts(run, test)}
 
 
-def show(title: str, rates: dict[str, float]) -> None:
-    trains = f"{rates['trains']:.1f}" if "trains" in rates else ""
-    print(f"| {title} | {trains} | {rates['predicts']:.1f} |", flush=True)
+def compare_rates(rows: pd.DataFrame, test: Path, python: str, folder: Path) -> None:
+    def show(title: str, rates: dict[str, float]) -> None:
+        row(
+            title, f"{rates['trains']:.1f}" if "trains" in rates else "", f"{rates['predicts']:.1f}"
+        )
+
+    small = rows[rows.groupby("split").cumcount() < rows["split"].map(SAMPLE)]
+    small.to_csv(table := folder / "small.csv", index=False)
+    small.query("split == 'test'").to_csv(few := folder / "few.csv", index=False)
+    header("", "Trains, posts/s", "Predicts, posts/s")
+    for variant in VARIANTS:
+        show(f"PyTorch, {variant}", peer(python, "pytorch_baseline.py", table, variant, 1))
+    # Its speed doesn't depend on its weights, so it trains only briefly.
+    show("AutoGluon", peer(python, "autogluon_predictor.py", table, test, 20))
+    paper = {"preset": "paper", "fusion": "gate", "image_encoder": "resnet50"}
+    show("poikeras, the same model as PyTorch", ours(table, few, folder / "paper", **paper))
+    fast = ours(table, test, folder / "fast", preset="fast")
+    show("poikeras, `fast`", {"predicts": fast["predicts"]})
+
+
+def compare_whole(given: argparse.Namespace, rows: pd.DataFrame, test: Path, folder: Path) -> None:
+    """Our time is the first seed's. The other seeds reuse its features."""
+    rows.to_csv(table := folder / "whole.csv", index=False)
+    truth, python = pd.read_csv(test)["label"], given.peer_python
+    header("", "Test macro F1, by seed", "Seconds", "Predicts, posts/s")
+    for name in given.whole or SYSTEMS:
+        if name in VARIANTS:
+            result = peer(python, "pytorch_baseline.py", table, name, 2)
+        elif name == "autogluon":
+            result = peer(python, "autogluon_predictor.py", table, test, AUTOGLUON_SECONDS)
+        else:
+            shutil.rmtree(folder / "cache", ignore_errors=True)
+            runs = [(given.keep or folder) / f"{name}-{seed}" for seed in range(given.seeds)]
+            fit = ["fit", "--data", given.data, "--preset", name]
+            jobs = [command(*fit, "--seed", n, "--out", run) for n, run in enumerate(runs)]
+            metrics = [json.loads((run / "metrics.json").read_bytes()) for run in runs]
+            scores = [one["test"]["macro_f1"] for one in metrics]
+            start_tensorflow(keras=False)
+            result = {"seconds": jobs[0].seconds, "predicts": predicts(runs[0], test)}
+        if "predicted" in result:
+            scores = [f1_score(truth, result["predicted"], average="macro")]
+        listed = ", ".join(f"{100 * score:.2f}" for score in scores)
+        row(name, listed, f"{result['seconds']:.0f}", f"{result['predicts']:.1f}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="A table with splits.")
     parser.add_argument("--peer-python", required=True)
+    parser.add_argument("--whole", nargs="*", choices=SYSTEMS)
+    parser.add_argument("--seeds", type=int, default=3, help="Of our own systems.")
+    parser.add_argument("--keep", type=Path, help="A folder for our own systems' runs.")
     given = parser.parse_args()
-    rows = read_posts(given.data.resolve(), Layout(), labelled=True).rows.sample(
-        frac=1, random_state=0
-    )
-    rows = rows[["text", "image", "label", "split"]]
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        small = rows[rows.groupby("split").cumcount() < rows["split"].map(SAMPLE)]
-        table, test, whole = (folder / f"{part}.csv" for part in ("small", "test", "whole"))
-        small.to_csv(table, index=False)
-        small.query("split == 'test'").to_csv(test, index=False)
-        rows.query("split == 'test'").to_csv(whole, index=False)
-        print("| | Trains, posts/s | Predicts, posts/s |\n|---|---:|---:|")
-        for variant in ("plain", "tuned", "tuned-bf16"):
-            show(
-                f"PyTorch, {variant}",
-                peer(given.peer_python, "pytorch_baseline.py", table, variant),
-            )
-        show("AutoGluon", peer(given.peer_python, "autogluon_predictor.py", table, whole))
-        paper = {"preset": "paper", "fusion": "gate", "image_encoder": "resnet50"}
-        show("poikeras, the same model as PyTorch", ours(table, test, folder / "paper", **paper))
-        fast = ours(table, whole, folder / "fast", preset="fast")
-        show("poikeras, `fast`", {"predicts": fast["predicts"]})
+    rows = read_posts(given.data.resolve(), Layout(), labelled=True).rows
+    rows = rows.sample(frac=1, random_state=0)[["text", "image", "label", "split"]]
+    with scratch() as folder:
+        rows.query("split == 'test'").to_csv(test := folder / "test.csv", index=False)
+        if given.whole is None:
+            compare_rates(rows, test, given.peer_python, folder)
+        else:
+            compare_whole(given, rows, test, folder)
 
 
 if __name__ == "__main__":

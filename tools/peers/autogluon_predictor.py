@@ -1,6 +1,7 @@
-"""AutoGluon's MultiModalPredictor, with the encoders of `--preset fast`, timed as it predicts.
+"""AutoGluon's MultiModalPredictor, with the encoders of `--preset fast`.
 
-It trains only briefly, since its speed doesn't depend on its weights. It prints one line of JSON.
+Its arguments are a table to train on, a table to predict, and its time limit in seconds. It prints
+one line of JSON. `benchmark_peers.py` runs it.
 """
 
 import json
@@ -15,16 +16,25 @@ ENCODERS = {
     "model.names": ["hf_text", "timm_image", "fusion_mlp"],
     "model.hf_text.checkpoint_name": "sentence-transformers/all-MiniLM-L6-v2",
     "model.timm_image.checkpoint_name": "efficientnet_b0.ra_in1k",
-    "optim.max_epochs": 1,
 }
+COLUMNS = ["text", "image", "label"]
 
 if __name__ == "__main__":
-    small, whole = (pd.read_csv(path)[["text", "image", "label"]] for path in sys.argv[1:3])
+    posts, test = pd.read_csv(sys.argv[1]), pd.read_csv(sys.argv[2])[COLUMNS]
+    train, dev = (posts[posts["split"] == split][COLUMNS] for split in ("train", "dev"))
     with tempfile.TemporaryDirectory() as folder:
-        predictor = MultiModalPredictor("label", path=f"{folder}/model", verbosity=0)
-        kinds = {"text": "text", "image": "image_path"}
-        predictor.fit(small, hyperparameters=ENCODERS, column_types=kinds, time_limit=20)
-        predictor.predict(small[:32])
+        predictor = MultiModalPredictor(
+            "label", path=f"{folder}/model", eval_metric="f1_macro", verbosity=0
+        )
+        predictor.fit(
+            train,
+            tuning_data=dev,
+            hyperparameters=ENCODERS,
+            column_types={"text": "text", "image": "image_path"},
+            time_limit=int(sys.argv[3]),
+        )
+        predictor.predict(test[:32])
         started = time.perf_counter()
-        predictor.predict(whole)
-        print(json.dumps({"predicts": len(whole) / (time.perf_counter() - started)}))
+        predicted = predictor.predict(test).tolist()
+        rate = len(test) / (time.perf_counter() - started)
+        print(json.dumps({"predicts": rate, "predicted": predicted}))

@@ -65,6 +65,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", type=Path, help="With absolute photo paths, and splits.")
     parser.add_argument("variant", choices=["plain", "tuned", "tuned-bf16"])
+    parser.add_argument("epochs", type=int)
     given = parser.parse_args()
     torch.manual_seed(0)
     posts, tuned = pd.read_csv(given.table, keep_default_na=False), given.variant != "plain"
@@ -83,27 +84,28 @@ def main() -> None:
 
     weights = torch.tensor(len(train) / np.bincount(train["label"]) / len(classes)).float()
     optimizer, ends = torch.optim.Adam(model.parameters(), 1e-5, fused=True), []
+    rng = np.random.default_rng(0)
     model.train()
-    for rows in np.array_split(
-        np.random.default_rng(0).permutation(len(train)), len(train) // BATCH
-    ):
-        batch = train.iloc[rows]
-        optimizer.zero_grad()
-        nn.functional.cross_entropy(
-            logits(batch), torch.tensor(batch["label"].tolist()), weights
-        ).backward()
-        optimizer.step()
-        ends.append(time.perf_counter())
+    for _ in range(given.epochs):
+        for rows in np.array_split(rng.permutation(len(train)), len(train) // BATCH):
+            batch = train.iloc[rows]
+            optimizer.zero_grad()
+            labels = torch.tensor(batch["label"].tolist())
+            nn.functional.cross_entropy(logits(batch), labels, weights).backward()
+            optimizer.step()
+            ends.append(time.perf_counter())
     model.eval()
     with torch.inference_mode():
         logits(test[:SCORING_BATCH])
         started = time.perf_counter()
-        for at in range(0, len(test), SCORING_BATCH):
-            logits(test[at : at + SCORING_BATCH])
-    predicts = len(test) / (time.perf_counter() - started)
-    print(
-        json.dumps({"trains": BATCH / np.diff(ends)[UNTIMED_STEPS:].mean(), "predicts": predicts})
-    )
+        starts = range(0, len(test), SCORING_BATCH)
+        predicted = torch.cat([logits(test[at : at + SCORING_BATCH]).argmax(1) for at in starts])
+    result = {
+        "predicts": len(test) / (time.perf_counter() - started),
+        "trains": BATCH / np.diff(ends)[UNTIMED_STEPS:].mean(),
+        "predicted": classes[predicted.numpy()].tolist(),
+    }
+    print(json.dumps(result))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,49 @@
+"""The arithmetic that a model's encoders need for some posts, and the most the machine can do."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+import tensorflow as tf
+from measuring import seconds
+
+from poikeras.models.post_model import PostModel
+
+
+def peak() -> float:
+    """Operations a second, in a large float32 matrix product."""
+    matrix = tf.ones([4096, 4096])
+    return 2 * 4096**3 / min(seconds(lambda: matrix @ matrix) for _ in range(5))
+
+
+def needed(model: PostModel, posts: pd.DataFrame) -> float:
+    """Counts matrix products and convolutions, for texts of the mean length, and no padding."""
+    text, image = model.text_encoder, model.image_encoder
+    assert text and image
+    mask = model.prepare({"text": tf.constant(posts["text"]), "image": [b""]})["text_mask"].numpy()
+    ids = tf.ones([1, round(mask.sum() / len(mask))], tf.int32)
+    a_token = _count(lambda: text(ids, ids > 0)) / ids.shape[1]
+    a_photo = _count(lambda: image.encode(image.average_image[None]))
+    return a_token * mask.sum() + a_photo * (posts["image"] != "").sum()
+
+
+def _count(job: Callable[[], object]) -> int:
+    graph = tf.function(job, autograph=False).get_concrete_function().graph
+    return 2 * sum(map(_products, graph.get_operations()))
+
+
+def _products(op: Any) -> int:
+    if op.type == "Einsum":
+        letters = "".join(op.get_attr("equation").decode().partition("->")[0].split(","))
+        sizes = [size for tensor in op.inputs for size in tensor.shape]
+        return math.prod(dict(zip(letters, sizes, strict=True)).values())
+    if op.type in ("MatMul", "BatchMatMulV2"):
+        depth = op.inputs[0].shape[-1]
+    elif op.type == "Conv2D":
+        depth = math.prod(op.inputs[1].shape[:3])
+    elif op.type == "DepthwiseConv2dNative":
+        depth = math.prod(op.inputs[1].shape[:2])
+    else:
+        return 0
+    return depth * op.outputs[0].shape.num_elements()
