@@ -6,6 +6,7 @@ image      vector, then regions (half precision) pixels
 """
 
 import hashlib
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -28,6 +29,7 @@ from poikeras.threads import map_ahead
 from poikeras.training.cache import Cache, Rows, Store
 
 TEXT_BATCH = 64
+BATCH_TOKENS = 4096  # Attention's memory grows with the square of a text's length.
 SORTED_TEXTS = 4096
 IMAGE_BATCH = 16
 BATCHES_IN_FLIGHT = 2  # One batch leaves cores idle between its matrix products.
@@ -173,9 +175,10 @@ class _TextStage:
             ids, mask = (part.numpy() for part in self.tokenizer(self.normalizer(texts)))
             lengths = mask.sum(axis=1)
             order = np.argsort(lengths, kind="stable")
-            for rows in np.split(order, range(TEXT_BATCH, len(order), TEXT_BATCH)):
-                longest = lengths[rows[-1]]
-                yield chunk * SORTED_TEXTS + rows, ids[rows, :longest], mask[rows, :longest]
+            for batch in np.split(order, range(TEXT_BATCH, len(order), TEXT_BATCH)):
+                longest = lengths[batch[-1]]
+                for rows in np.array_split(batch, math.ceil(len(batch) * longest / BATCH_TOKENS)):
+                    yield chunk * SORTED_TEXTS + rows, ids[rows, :longest], mask[rows, :longest]
 
     def _unpadded(self, batch: tuple[np.ndarray, ...]) -> list[tuple[int, np.ndarray]]:
         posts, ids, mask = batch

@@ -70,7 +70,8 @@ def _fit(
         x = probe.directions(train.vectors(modality, block)).numpy()  # [posts, width]
         p = x @ basis  # [posts, rank]
         kernel = scale * x @ x.T + QUADRATIC_SHARE * (p @ p.T) ** 2
-        diagonal = kernel.diagonal().copy()
+        # Among near copies, an odd post's entry is so large that rounding would swallow the ridge.
+        diagonal = kernel.diagonal() * (1 + 1e-5)
         for at, ridge in enumerate(RIDGES):
             np.fill_diagonal(kernel, diagonal + ridge)
             factor = linalg.cho_factor(kernel.T, lower=True, check_finite=False)

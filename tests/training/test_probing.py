@@ -93,9 +93,12 @@ def test_a_post_without_a_photo_gets_no_image_evidence(photos_in_dev):
     assert ((before != after).any(axis=1) == posts.has_image).all()
 
 
-def test_identical_posts_give_finite_scores():
-    train, dev = Posts(30, 0), Posts(10, 1)
+@pytest.mark.parametrize("odd", [0, 2])
+def test_posts_that_are_all_or_nearly_all_copies_give_finite_scores(monkeypatch, odd):
+    monkeypatch.setattr(probing, "RIDGES", (1e-4,))
+    train, dev = Posts(1000, 0), Posts(10, 1)
     train.text[:] = train.image[:] = 1
+    train.text[:odd, 0] = -1
     assert np.isfinite(fitted(train, dev)[0](clueless(dev), dev.features())).all()
 
 
