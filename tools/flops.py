@@ -20,8 +20,8 @@ def peak() -> float:
 def needed(model: PostModel, posts: pd.DataFrame) -> float:
     """Counts matrix products and convolutions, for texts of the mean length, and no padding."""
     text, image = model.text_encoder, model.image_encoder
-    assert text and image
-    mask = model.prepare({"text": tf.constant(posts["text"]), "image": [b""]})["text_mask"].numpy()
+    assert text and image and model.tokenizer and model.normalizer
+    mask = model.tokenizer(model.normalizer(tf.constant(posts["text"])))[1].numpy()
     ids = tf.ones([1, round(mask.sum() / len(mask))], tf.int32)
     a_token = _count(lambda: text(ids, ids > 0)) / ids.shape[1]
     a_photo = _count(lambda: image.encode(image.average_image[None]))
