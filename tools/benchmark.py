@@ -16,6 +16,7 @@ from pathlib import Path
 import pandas as pd
 from measuring import command, header, phone_photos, row, scratch, seconds, serving
 
+import pan2018
 import poikeras
 from poikeras import progress
 from poikeras.data.layout import Layout
@@ -111,7 +112,7 @@ def time_authors(corpus: Path, folder: Path) -> None:
     with serving(run) as address:
         remote = ["--server", address, "--model", "model", "--out", folder / "served.csv"]
         row("`predict --server`", f"{command('predict', *remote, '--data', test).seconds:.1f}")
-    profiler = poikeras.load(run, verbose=False)
+    profiler = pan2018.load(run, verbose=False)
     row("Python", f"{seconds(partial(profiler.predict, test)):.1f}")
 
 
