@@ -77,7 +77,7 @@ def test_a_failed_download_comes_before_the_records(table, tmp_path):
     offline = os.environ | {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"}
     result = python("-m", "poikeras.fit", "--data", table, cwd=tmp_path, env=offline)
     assert result.returncode == 1
-    assert "Error: Could not load the text encoder 'minilm'" in result.stderr
+    assert "Error: Could not load the text encoder 'e5'" in result.stderr
     assert "Traceback" not in result.stderr
     assert "posts in 8 classes" not in result.stderr
 
