@@ -54,7 +54,7 @@ def main(arguments: list[str] | None = None) -> None:
 def run_app(app: typer.Typer, arguments: list[str] | None, name: str) -> None:
     # Importing TensorFlow and tracing make millions of lasting objects, which Python would rescan.
     gc.set_threshold(50_000, 20, 100)
-    atexit.register(gc.freeze)  # Collecting them at exit takes over a second.
+    atexit.register(gc.freeze)  # Collecting them at exit takes about a second.
     # Pillow warns of odd metadata and of large pictures, and the photo reader deals with both.
     warnings.filterwarnings("ignore", module="PIL")
     if isinstance(sys.stdout, io.TextIOWrapper):
