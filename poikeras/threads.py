@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 CORES = min(os.cpu_count() or 1, 8)  # As many as reading files can keep busy.
+BATCHES_IN_FLIGHT = 2  # One batch leaves cores idle between its matrix products.
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

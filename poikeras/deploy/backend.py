@@ -5,11 +5,10 @@ from typing import Protocol
 
 import numpy as np
 
-from poikeras.threads import map_ahead
+from poikeras.threads import BATCHES_IN_FLIGHT, map_ahead
 
 BATCH_ROWS = 32
 BATCH_BYTES = 32_000_000
-BATCHES_IN_FLIGHT = 2
 
 Row = dict[str, bytes]
 Reply = dict[str, np.ndarray]

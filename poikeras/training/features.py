@@ -25,14 +25,13 @@ from poikeras.models.post_model import PostModel
 from poikeras.preprocess.text import TextNormalizer
 from poikeras.preprocess.tokens import Tokenizer
 from poikeras.records.reader import Split
-from poikeras.threads import map_ahead
+from poikeras.threads import BATCHES_IN_FLIGHT, map_ahead
 from poikeras.training.cache import Cache, Rows, Store
 
 TEXT_BATCH = 64
 BATCH_TOKENS = 4096  # Attention's memory grows with the square of a text's length.
 SORTED_TEXTS = 4096
 IMAGE_BATCH = 16
-BATCHES_IN_FLIGHT = 2  # One batch leaves cores idle between its matrix products.
 
 
 @dataclass(frozen=True)

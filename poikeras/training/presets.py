@@ -52,9 +52,7 @@ class Settings:
 
     # Stored experiments key their runs by this class's repr, so newer fields stay out of it.
     tuned_layers: int | None = field(default=None, repr=False)  # Of the text encoder, from the top.
-    probe_rank: int | None = field(
-        default=None, repr=False
-    )  # With one, frozen encoders get probes.
+    probe_rank: int | None = field(default=None, repr=False)  # Gives frozen encoders probes.
 
     def public(self) -> dict[str, object]:
         """For files that get shared: a local encoder is named without its path."""

@@ -50,9 +50,8 @@ def _fit(
     posts = np.random.default_rng(0).permutation(np.flatnonzero(train.has(modality)))
     blocks = np.array_split(posts, math.ceil(len(posts) / BLOCK))
     classes = probe.linear.shape[1]
-    targets = np.eye(classes, dtype="f4") - np.bincount(train.labels[posts], None, classes) / len(
-        posts
-    )
+    shares = np.bincount(train.labels[posts], minlength=classes) / len(posts)
+    targets = np.eye(classes, dtype="f4") - shares
 
     sample = probe.directions(train.vectors(modality, blocks[0])).numpy()
     probe.center.assign(sample.mean(axis=0))
@@ -69,15 +68,14 @@ def _fit(
     for block in blocks:
         x = probe.directions(train.vectors(modality, block)).numpy()  # [posts, width]
         p = x @ basis  # [posts, rank]
+        y = targets[train.labels[block]].astype("f4")
         kernel = scale * x @ x.T + QUADRATIC_SHARE * (p @ p.T) ** 2
         # Among near copies, an odd post's entry is so large that rounding would swallow the ridge.
         diagonal = kernel.diagonal() * (1 + 1e-5)
         for at, ridge in enumerate(RIDGES):
             np.fill_diagonal(kernel, diagonal + ridge)
             factor = linalg.cho_factor(kernel.T, lower=True, check_finite=False)
-            duals = linalg.cho_solve(factor, targets[train.labels[block]].astype("f4")) / len(
-                blocks
-            )
+            duals = linalg.cho_solve(factor, y) / len(blocks)
             linear[at] += scale * x.T @ duals
             quadratic[at] += QUADRATIC_SHARE * np.dstack([(p.T * dual) @ p for dual in duals.T])
 
