@@ -13,6 +13,7 @@ import json
 import shutil
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -20,7 +21,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 from measuring import command, header, row, scratch, seconds
-from sklearn.metrics import f1_score
+from sklearn.metrics import accuracy_score, f1_score
 
 import poikeras
 from poikeras import progress
@@ -32,8 +33,16 @@ PEERS = Path(__file__).with_name("peers")
 SAMPLE = {"train": 192, "dev": 16, "test": 256}
 UNTIMED_STEPS = 3
 VARIANTS = ("plain", "tuned", "tuned-bf16")
-SYSTEMS = (*VARIANTS, "autogluon", "fast", "default", "best")
+PEER_NAMES, PRESETS = (*VARIANTS, "autogluon"), ("fast", "default", "best")
+SCORES = {"macro_f1": "Macro F1", "weighted_f1": "Weighted F1", "accuracy": "Accuracy"}
 AUTOGLUON_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Whole:
+    scores: list[dict[str, float]]  # On test, for each seed.
+    seconds: float
+    predicts: float
 
 
 def peer(python: str, script: str, *arguments: object) -> dict[str, Any]:
@@ -88,36 +97,53 @@ def compare_rates(rows: pd.DataFrame, test: Path, python: str, folder: Path) -> 
     show("poikeras, `fast`", {"predicts": fast["predicts"]})
 
 
+def whole_peer(name: str, python: str, table: Path, test: Path) -> Whole:
+    if name == "autogluon":
+        result = peer(python, "autogluon_predictor.py", table, test, AUTOGLUON_SECONDS)
+    else:
+        result = peer(python, "pytorch_baseline.py", table, name, 2)
+    truth, predicted = pd.read_csv(test)["label"], result["predicted"]
+    scores = {
+        "macro_f1": f1_score(truth, predicted, average="macro"),
+        "weighted_f1": f1_score(truth, predicted, average="weighted"),
+        "accuracy": accuracy_score(truth, predicted),
+    }
+    return Whole([scores], result["seconds"], result["predicts"])
+
+
+def whole_preset(name: str, given: argparse.Namespace, test: Path, folder: Path) -> Whole:
+    """The time is the first seed's. The other seeds reuse its features."""
+    shutil.rmtree(folder / "cache", ignore_errors=True)
+    runs = [(given.keep or folder) / f"{name}-{seed}" for seed in range(given.seeds)]
+    fit = ["fit", "--data", given.data, "--preset", name]
+    jobs = [command(*fit, "--seed", seed, "--out", run) for seed, run in enumerate(runs)]
+    scores = [json.loads((run / "metrics.json").read_bytes())["test"] for run in runs]
+    start_tensorflow(keras=False)
+    return Whole(scores, jobs[0].seconds, predicts(runs[0], test))
+
+
 def compare_whole(given: argparse.Namespace, rows: pd.DataFrame, test: Path, folder: Path) -> None:
-    """Our time is the first seed's. The other seeds reuse its features."""
     rows.to_csv(table := folder / "whole.csv", index=False)
-    truth, python = pd.read_csv(test)["label"], given.peer_python
-    header("", "Test macro F1, by seed", "Seconds", "Predicts, posts/s")
-    for name in given.whole or SYSTEMS:
-        if name in VARIANTS:
-            result = peer(python, "pytorch_baseline.py", table, name, 2)
-        elif name == "autogluon":
-            result = peer(python, "autogluon_predictor.py", table, test, AUTOGLUON_SECONDS)
+    header("", *SCORES.values(), "Seconds", "Predicts, posts/s")
+    for name in given.whole or (*PEER_NAMES, *PRESETS):
+        if name in PRESETS:
+            result = whole_preset(name, given, test, folder)
         else:
-            shutil.rmtree(folder / "cache", ignore_errors=True)
-            runs = [(given.keep or folder) / f"{name}-{seed}" for seed in range(given.seeds)]
-            fit = ["fit", "--data", given.data, "--preset", name]
-            jobs = [command(*fit, "--seed", n, "--out", run) for n, run in enumerate(runs)]
-            metrics = [json.loads((run / "metrics.json").read_bytes()) for run in runs]
-            scores = [one["test"]["macro_f1"] for one in metrics]
-            start_tensorflow(keras=False)
-            result = {"seconds": jobs[0].seconds, "predicts": predicts(runs[0], test)}
-        if "predicted" in result:
-            scores = [f1_score(truth, result["predicted"], average="macro")]
-        listed = ", ".join(f"{100 * score:.2f}" for score in scores)
-        row(name, listed, f"{result['seconds']:.0f}", f"{result['predicts']:.1f}")
+            result = whole_peer(name, given.peer_python, table, test)
+        scores = [mean_and_spread([100 * one[key] for one in result.scores]) for key in SCORES]
+        row(name, *scores, f"{result.seconds:.0f}", f"{result.predicts:.1f}")
+
+
+def mean_and_spread(values: list[float]) -> str:
+    spread = f" ({np.std(values, ddof=1):.2f})" if len(values) > 1 else ""
+    return f"{np.mean(values):.2f}{spread}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="A table with splits.")
     parser.add_argument("--peer-python", required=True)
-    parser.add_argument("--whole", nargs="*", choices=SYSTEMS)
+    parser.add_argument("--whole", nargs="*", choices=(*PEER_NAMES, *PRESETS))
     parser.add_argument("--seeds", type=int, default=3, help="Of our own systems.")
     parser.add_argument("--keep", type=Path, help="A folder for our own systems' runs.")
     given = parser.parse_args()
