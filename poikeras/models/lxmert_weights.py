@@ -1,12 +1,13 @@
 """Where each of LXMERT's weights is in a `transformers` checkpoint."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 import keras
+import numpy as np
 from safetensors import safe_open
 
+from poikeras.models.checkpoints import Places, copy_weights
 from poikeras.models.lxmert import Lxmert
 
 PARTS = {
@@ -21,21 +22,17 @@ PARTS = {
     "pooler": "pooler.dense",
 }
 
-Places = Iterator[tuple[keras.layers.Layer, str]]
-
 
 def load_weights(model: Lxmert, checkpoint: Path) -> None:
     with safe_open(checkpoint, "numpy") as file:
         # A checkpoint with task heads has its base under a prefix.
         keys = {re.sub(r"^(module\.)?(lxmert|bert)\.", "", key): key for key in file.keys()}  # noqa: SIM118
-        for layer, name in _places(model):
-            for weight, suffix in zip(layer.weights, ("weight", "bias"), strict=False):
-                value = file.get_tensor(keys[f"{name}.{suffix}"])
-                if weight.name == "kernel":
-                    value = value.T
-                elif layer.name == "segments":
-                    value = value[:1]  # A post is one segment.
-                weight.assign(value.reshape(weight.shape))
+
+        def read(name: str) -> np.ndarray:
+            value = file.get_tensor(keys[name])
+            return value[:1] if PARTS["segments"] in name else value  # A post is one segment.
+
+        copy_weights(_places(model), read)
 
 
 def _places(model: Lxmert) -> Places:

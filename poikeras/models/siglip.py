@@ -1,7 +1,6 @@
 """SigLIP's image tower (Zhai et al., 2023). keras-hub has its layers, but can't read the
 `transformers` checkpoint, and gives only its pooled vector."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,8 @@ import keras
 import keras_hub
 import numpy as np
 from safetensors import safe_open
+
+from poikeras.models.checkpoints import Places, assign, copy_weights
 
 # By their names in a `transformers` config, which leaves out those that have these values.
 SIZES = {
@@ -19,8 +20,6 @@ SIZES = {
     "intermediate_size": 3072,
     "image_size": 224,
 }
-
-Places = Iterator[tuple[keras.layers.Layer, str]]
 
 
 @keras.saving.register_keras_serializable("poikeras")
@@ -51,21 +50,13 @@ def load_weights(model: Siglip, checkpoint: Path) -> None:
         def read(name: str) -> np.ndarray:
             return file.get_tensor(f"vision_model.{name}")
 
-        for layer, name in _places(model):
-            for weight, suffix in zip(layer.weights, ("weight", "bias"), strict=False):
-                _assign(weight, read(f"{name}.{suffix}"))
+        copy_weights(_places(model), read)
         pooling = model.get_layer("head")
-        _assign(pooling.probe, read("head.probe"))
+        assign(pooling.probe, read("head.probe"))
         for at, suffix in enumerate(("weight", "bias")):
             thirds = np.split(read(f"head.attention.in_proj_{suffix}"), 3)
             for part, value in zip(("query", "key", "value"), thirds, strict=True):
-                _assign(getattr(pooling.attention, f"{part}_dense").weights[at], value)
-
-
-def _assign(weight: keras.Variable, value: np.ndarray) -> None:
-    if weight.name == "kernel":  # PyTorch has the outputs first, and then the inputs.
-        value = np.moveaxis(value, (0, 1), (-1, -2))
-    weight.assign(value.reshape(weight.shape))
+                assign(getattr(pooling.attention, f"{part}_dense").weights[at], value)
 
 
 def _places(model: Siglip) -> Places:
