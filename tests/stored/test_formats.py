@@ -19,12 +19,15 @@ from poikeras.deploy.saved import Export
 from poikeras.records.reader import Records
 
 
-@pytest.fixture(scope="module", params=["format-1"])
-def stored(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp(request.param)
-    with tarfile.open(Path(__file__).with_name(f"{request.param}.tar.xz")) as archive:
+def unpack(name, folder):
+    with tarfile.open(Path(__file__).with_name(f"{name}.tar.xz")) as archive:
         archive.extractall(folder, filter="data")
     return folder
+
+
+@pytest.fixture(scope="module", params=["format-1"])
+def stored(request, tmp_path_factory):
+    return unpack(request.param, tmp_path_factory.mktemp(request.param))
 
 
 def test_records(stored):
@@ -49,9 +52,17 @@ def test_an_old_export_is_published_and_followed_by_a_new_one(cli, stored):
     assert poikeras.load(stored / "run").export(stored / "base").name == "2"
 
 
+@pytest.mark.parametrize("preset", ["default", "best"])
+def test_runs_with_probes_tuned_layers_and_siglip(preset, tmp_path):
+    """These have no export, whose graph depends on none of our code."""
+    expected = json.loads((unpack("presets-1", tmp_path) / "expected.json").read_text())
+    posts = {"text": expected["text"], "image": [b"", (tmp_path / "photo.png").read_bytes()]}
+    scores = poikeras.load(tmp_path / preset).model_(posts)
+    np.testing.assert_allclose(scores, expected[preset], atol=1e-4)
+
+
 def test_an_author_run_and_its_records(tmp_path):
-    with tarfile.open(Path(__file__).with_name("authors-1.tar.xz")) as archive:
-        archive.extractall(tmp_path, filter="data")
+    unpack("authors-1", tmp_path)
     authors = AuthorRecords(tmp_path / "records").authors("en")
     assert (len(authors), authors.training) == (12, 8)
     records = list(tf.data.TFRecordDataset(authors.shards).as_numpy_iterator())[8:]
