@@ -48,6 +48,7 @@ class Explanation:
     unread_words: int
     regions: list[Part]
     photo: bytes = field(repr=False)
+    probed: bool = False  # Part of the answer comes from probes, which bypass the attention.
 
     @property
     def predicted(self) -> str:
@@ -66,22 +67,24 @@ class Explanation:
         return self._html(INLINE)
 
     def _html(self, source: str) -> str:
-        return render("", source=source, explanation=self, shades=_shades, zip=zip)
+        helpers = {"by_attention": self._by_attention, "shades": self._shades, "zip": zip}
+        return render("", source=source, explanation=self, **helpers)
+
+    def _by_attention(self, parts: list[Part]) -> bool:
+        return parts[0].change is None or (parts[0].attention is not None and not self.probed)
+
+    def _shades(self, parts: list[Part]) -> np.ndarray:
+        """From 0 to 1: the attention, or else the support for the answer."""
+        if self._by_attention(parts):
+            values = np.array([part.attention for part in parts])
+            return (values - values.min()) / max(values.max(), 1e-3)  # Even attention stays pale.
+        values = np.maximum([-(part.change or 0) for part in parts], 0)
+        return values / max(values.max(), 1e-3)
 
 
 def _is_explanation(path: Path) -> bool:
     with path.open("rb") as file:
         return MARK.encode() in (start := file.read(20_000)) or not start
-
-
-def _shades(parts: list[Part]) -> np.ndarray:
-    """From 0 to 1: the attention, or where there is none, the support for the answer."""
-    if parts[0].attention is None:
-        values = np.maximum([-(part.change or 0) for part in parts], 0)
-    else:
-        values = np.array([part.attention for part in parts])
-        return (values - values.min()) / max(values.max(), 1e-3)  # Even attention stays pale.
-    return values / max(values.max(), 1e-3)
 
 
 class Explainer:
@@ -124,6 +127,7 @@ class Explainer:
             unread_words=len(text.split()) - len(words),
             regions=self._regions(outputs, objects, changes) if seen else [],
             photo=photo,
+            probed=self.model.head.probes is not None,
         )
 
     def _words(

@@ -1,5 +1,6 @@
 import html
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ import pytest
 
 import poikeras
 from poikeras.analysis import gallery
+from poikeras.analysis.explanation import Explanation, Part
 from poikeras.records.reader import Records
 
 
@@ -68,6 +70,15 @@ def test_each_words_attention_is_that_of_its_tokens(classifier):
     assert joined[2].attention == pytest.approx(apart[3].attention)
     long = classifier.explain("pizza " * 100)
     assert (len(long.words), long.unread_words) == (62, 38)
+
+
+@pytest.mark.parametrize(("probed", "shades"), [(False, [0.44, 0]), (True, [0, 0.5])])
+def test_words_are_shaded_by_attention_unless_probes_bypass_it(probed, shades):
+    words = [Part(0.9, 0.01, "the"), Part(0.1, -0.4, "pizza")]
+    page = Explanation({"Food": 1.0}, None, None, words, 0, [], b"", probed)._repr_html_()
+    found = re.findall(r'"word" style="background: rgba\(.*?([\d.]+)\)', page)
+    assert list(map(float, found)) == shades
+    assert ("Blue marks attention" in page) != probed
 
 
 def test_shares_by_a_column(cli, run, classifier, frame, tmp_path):
