@@ -31,6 +31,7 @@ setup(
         "pillow>=11",
         "pillow-heif>=1",
         "platformdirs>=4",
+        "proto-plus>=1.29",
         "py3langid>=0.4",
         "pyarrow>=17",
         "requests>=2.32",

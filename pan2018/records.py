@@ -15,8 +15,9 @@ from pan2018.corpus import Author, read_contents
 from poikeras import progress
 from poikeras.data.photos import name_problems
 from poikeras.files import read_versioned, require_space, staged, stamp, write_json
+from poikeras.records.parsing import parse_author
 from poikeras.records.reader import outlines
-from poikeras.records.schema import parse_author, serialize_author
+from poikeras.records.schema import serialize_author
 
 KIND = "author-records"
 FORMAT_VERSION = 1

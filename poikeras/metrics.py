@@ -1,18 +1,21 @@
-"""Scores, as fractions, and the test of a difference between systems."""
+"""Scores, as fractions, and the test of a difference between systems.
+
+scikit-learn and SciPy are imported on first use, since they would slow the start of `predict`.
+"""
 
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import stats
-from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 BOOTSTRAP_DRAWS = 1000
 
 
 def overall_scores(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
     """Macro averages run over the classes that occur in either array, as in scikit-learn."""
+    from sklearn.metrics import precision_recall_fscore_support
+
     precision, recall, f1, support = precision_recall_fscore_support(
         truth, predicted, zero_division=0
     )
@@ -30,6 +33,8 @@ def score_report(
     truth: np.ndarray, scores: np.ndarray, has_image: np.ndarray, classes: Sequence[str]
 ) -> dict[str, Any]:
     """Scores for all posts, for those with and without an image, and for each class."""
+    from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
+
     predicted = scores.argmax(axis=1)
     report: dict[str, Any] = overall_scores(truth, predicted)
     for name, rows in (("with_image", has_image), ("without_image", ~has_image)):
@@ -46,6 +51,8 @@ def score_report(
 
 def p_value(scores: Sequence[float], baseline: Sequence[float]) -> float:
     """Welch's two-sided t-test over seeds. NaN with one seed, or when neither side varies."""
+    from scipy import stats
+
     if min(len(scores), len(baseline)) < 2 or np.ptp(scores) == np.ptp(baseline) == 0:
         return float("nan")
     with warnings.catch_warnings():

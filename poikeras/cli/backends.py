@@ -40,7 +40,6 @@ def server_options(
 
 
 def connect(server: dict[str, Any]) -> "Client":
-    start_tensorflow(keras=False)
     from poikeras.deploy.client import Client
 
     return Client(**server)

@@ -1,22 +1,19 @@
-"""Calling a served export over gRPC."""
+"""Calling a served export over gRPC. Imports no TensorFlow."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
 import grpc
 import pandas as pd
 import tenacity
-import tensorflow as tf
 from grpc import StatusCode
-from tensorflow_serving.apis import get_model_metadata_pb2, prediction_service_pb2_grpc
 
 from poikeras.data.layout import Layout
 from poikeras.data.posts import Table, read_posts
+from poikeras.deploy import wire
 from poikeras.deploy.backend import Reply
 from poikeras.deploy.bulk import predict_posts
 from poikeras.deploy.versions import SIGNATURE
-from poikeras.deploy.wire import predict_request
 from poikeras.errors import PoikerasError, listing
 from poikeras.files import StrPath
 
@@ -59,7 +56,6 @@ class Client:
             self._channel = grpc.secure_channel(address, trusted, CHANNEL_OPTIONS)
         else:
             self._channel = grpc.insecure_channel(address, CHANNEL_OPTIONS)
-        self._stub = prediction_service_pb2_grpc.PredictionServiceStub(self._channel)
         self._retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(_is_passing),
             stop=tenacity.stop_after_attempt(retries + 1),
@@ -76,8 +72,8 @@ class Client:
 
     def __call__(self, **inputs: list[bytes]) -> Reply:
         """One request to `serving_default`, with one list of bytes for each of its inputs."""
-        response = self._call(self._stub.Predict, predict_request(self._spec(), inputs))
-        return {name: tf.make_ndarray(tensor) for name, tensor in response.outputs.items()}
+        response = self._call("Predict", wire.predict_request(self._spec(), inputs))
+        return {name: wire.array(tensor) for name, tensor in response.outputs.items()}
 
     def predict(self, data: Table, *, objects: str | None = None, **columns: str) -> pd.DataFrame:
         """A row for each post of a table. `columns` renames any of text, image and id."""
@@ -99,15 +95,12 @@ class Client:
         self.close()
 
     def _meet(self) -> None:
-        request = get_model_metadata_pb2.GetModelMetadataRequest(
-            model_spec=self._spec(), metadata_field=["signature_def"]
-        )
-        response = self._call(self._stub.GetModelMetadata, request)
-        signatures = get_model_metadata_pb2.SignatureDefMap()
-        response.metadata["signature_def"].Unpack(signatures)
-        signature = signatures.signature_def[SIGNATURE]
+        request = {"model_spec": self._spec(), "metadata_field": ["signature_def"]}
+        response = self._call("GetModelMetadata", request)
+        signature = response.metadata["signature_def"].value.signature_def[SIGNATURE]
         self.inputs, self.outputs = set(signature.inputs), set(signature.outputs)
-        if not {"classes", "scores"} <= self.outputs:
+        readable = all(output.dtype in wire.TYPES for output in signature.outputs.values())
+        if not (readable and {"classes", "scores"} <= self.outputs):
             raise PoikerasError(
                 f"The model {self.model!r} at {self.address} is not a poikeras export. "
                 f"Its outputs are {listing(sorted(self.outputs)) or 'none'}."
@@ -122,9 +115,13 @@ class Client:
         pinned = {} if self.version is None else {"version": {"value": self.version}}
         return {"name": self.model} | pinned
 
-    def _call(self, method: Callable[..., Any], request: Any) -> Any:
+    def _call(self, name: str, fields: dict[str, Any]) -> Any:
+        request, response = wire.CALLS[name]
+        method = self._channel.unary_unary(
+            f"{wire.SERVICE}/{name}", request.SerializeToString, response.FromString
+        )
         try:
-            return self._retrying.copy()(method, request, timeout=self.deadline)
+            return self._retrying.copy()(method, request(**fields), timeout=self.deadline)
         except grpc.RpcError as error:
             raise PoikerasError(self._cause(error.code(), error.details())) from error
 

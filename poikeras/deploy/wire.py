@@ -1,23 +1,106 @@
-"""TF Serving's messages."""
+"""The parts of TF Serving's messages that a client uses, under TF Serving's field numbers.
+
+Its own generated modules import all of TensorFlow, which takes seconds.
+"""
 
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
-from tensorflow_serving.apis import predict_pb2
+import proto
+from proto import BYTES, FLOAT, INT32, INT64, MESSAGE, STRING, Field, MapField, RepeatedField
 
-FIELDS = {"O": "string_val", "f": "float_val", "i": "int_val"}
+__protobuf__ = proto.module(package=__name__)
+
+SERVICE = "/tensorflow.serving.PredictionService"
+# By TensorFlow's number for a type: NumPy's type, and the field that holds the values.
+TYPES = {1: (np.float32, "float_val"), 3: (np.int32, "int_val"), 7: (np.object_, "string_val")}
+
+
+class Dimension(proto.Message):
+    size = Field(INT64, number=1)
+
+
+class Shape(proto.Message):
+    dim = RepeatedField(Dimension, number=2)
+
+
+class Tensor(proto.Message):
+    dtype = Field(INT32, number=1)
+    tensor_shape = Field(Shape, number=2)
+    float_val = RepeatedField(FLOAT, number=5)
+    int_val = RepeatedField(INT32, number=7)
+    string_val = RepeatedField(BYTES, number=8)
+
+
+class Version(proto.Message):
+    value = Field(INT64, number=1)
+
+
+class ModelSpec(proto.Message):
+    name = Field(STRING, number=1)
+    version = Field(Version, number=2)
+
+
+class PredictRequest(proto.Message):
+    model_spec = Field(ModelSpec, number=1)
+    inputs = MapField(STRING, MESSAGE, number=2, message=Tensor)
+
+
+class PredictResponse(proto.Message):
+    outputs = MapField(STRING, MESSAGE, number=1, message=Tensor)
+
+
+class TensorInfo(proto.Message):
+    dtype = Field(INT32, number=2)
+
+
+class Signature(proto.Message):
+    inputs = MapField(STRING, MESSAGE, number=1, message=TensorInfo)
+    outputs = MapField(STRING, MESSAGE, number=2, message=TensorInfo)
+
+
+class Signatures(proto.Message):
+    signature_def = MapField(STRING, MESSAGE, number=1, message=Signature)
+
+
+class PackedSignatures(proto.Message):
+    """An `Any`, whose bytes read as the message that they hold."""
+
+    value = Field(Signatures, number=2)
+
+
+class MetadataRequest(proto.Message):
+    model_spec = Field(ModelSpec, number=1)
+    metadata_field = RepeatedField(STRING, number=2)
+
+
+class MetadataResponse(proto.Message):
+    model_spec = Field(ModelSpec, number=1)
+    metadata = MapField(STRING, MESSAGE, number=2, message=PackedSignatures)
+
+
+CALLS = {
+    "Predict": (PredictRequest.pb(), PredictResponse.pb()),
+    "GetModelMetadata": (MetadataRequest.pb(), MetadataResponse.pb()),
+}
 
 
 def tensor(value: np.ndarray) -> dict[str, Any]:
     """In the typed fields, where TF Serving puts values and its clients look for them."""
+    dtype = next(number for number, (kind, _) in TYPES.items() if value.dtype == kind)
     return {
-        "dtype": tf.as_dtype(value.dtype).as_datatype_enum,
+        "dtype": dtype,
         "tensor_shape": {"dim": [{"size": size} for size in value.shape]},
-        FIELDS[value.dtype.kind]: value.ravel().tolist(),
+        TYPES[dtype][1]: value.ravel().tolist(),
     }
 
 
-def predict_request(model_spec: dict[str, Any], inputs: dict[str, list[bytes]]) -> Any:
+def array(message: Any) -> np.ndarray:
+    kind, field = TYPES[message.dtype]
+    shape = [dimension.size for dimension in message.tensor_shape.dim]
+    return np.array(list(getattr(message, field)), kind).reshape(shape)
+
+
+def predict_request(model_spec: dict[str, Any], inputs: dict[str, list[bytes]]) -> dict[str, Any]:
     tensors = {name: tensor(np.array(values, dtype=object)) for name, values in inputs.items()}
-    return predict_pb2.PredictRequest(model_spec=model_spec, inputs=tensors)
+    return {"model_spec": model_spec, "inputs": tensors}

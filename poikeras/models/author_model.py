@@ -13,7 +13,7 @@ from poikeras.data.limits import MAX_AUTHOR_BYTES, MAX_AUTHOR_PHOTOS, MAX_AUTHOR
 from poikeras.models.post_model import Tensors, as_tensors
 from poikeras.models.profile import ANSWERS, Profile
 from poikeras.preprocess.tolerant import map_rows
-from poikeras.records.schema import parse_author
+from poikeras.records.parsing import parse_author
 
 
 @keras.saving.register_keras_serializable("poikeras")

@@ -12,7 +12,7 @@ from poikeras.errors import PoikerasError
 from poikeras.files import StrPath
 from poikeras.records.location import Location
 from poikeras.records.manifest import Manifest
-from poikeras.records.schema import FEATURES
+from poikeras.records.parsing import FEATURES
 
 
 @dataclass(frozen=True)

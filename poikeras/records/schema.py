@@ -1,26 +1,40 @@
-"""One post, or one author, as a `tf.train.Example`."""
+"""One post, or one author, as a `tf.train.Example`. A client makes these without TensorFlow."""
 
 from collections.abc import Sequence
 
-import tensorflow as tf
+import proto
+from proto import BYTES, INT64, MESSAGE, STRING, Field, MapField, RepeatedField
 
 from poikeras.data.objects import Objects
 
-FEATURES = {
-    "id": tf.io.FixedLenFeature([], tf.string),
-    "text": tf.io.FixedLenFeature([], tf.string),
-    "image": tf.io.FixedLenFeature([], tf.string),  # Empty when the post has none.
-    "label": tf.io.FixedLenFeature([], tf.int64),  # Index into the manifest's classes.
-    # Only in records that were built with detected objects.
-    "objects": tf.io.FixedLenFeature([], tf.string, ""),
-    "tags": tf.io.FixedLenFeature([], tf.string, ""),
-}
+__protobuf__ = proto.module(package=__name__)
+
+
+class BytesList(proto.Message):
+    value = RepeatedField(BYTES, number=1)
+
+
+class Int64List(proto.Message):
+    value = RepeatedField(INT64, number=1)
+
+
+class Feature(proto.Message):
+    bytes_list = Field(BytesList, number=1)
+    int64_list = Field(Int64List, number=3)
+
+
+class Features(proto.Message):
+    feature = MapField(STRING, MESSAGE, number=1, message=Feature)
+
+
+class Example(proto.Message):
+    features = Field(Features, number=1)
 
 
 def serialize(
     post_id: str, text: str, image: bytes, label: int, objects: Objects | None = None
 ) -> bytes:
-    example = tf.train.Example()
+    example = Example.pb()()
     features = example.features.feature
     features["id"].bytes_list.value.append(post_id.encode())
     features["text"].bytes_list.value.append(text.encode())
@@ -41,17 +55,10 @@ def serialize_author(
     label: str = "",
 ) -> bytes:
     """A record of an author, which is also what an author model's `author` input takes."""
-    example = tf.train.Example()
+    example = Example.pb()()
     features = example.features.feature
     for name, value in (("id", author_id), ("language", language), ("label", label)):
         features[name].bytes_list.value.append(value.encode())
     features["tweets"].bytes_list.value.extend(t.encode(errors="replace") for t in tweets)
     features["photos"].bytes_list.value.extend(photos)
     return example.SerializeToString(deterministic=True)
-
-
-def parse_author(record: tf.Tensor) -> dict[str, tf.Tensor]:
-    one = tf.io.FixedLenFeature([], tf.string, "")
-    many = tf.io.FixedLenSequenceFeature([], tf.string, allow_missing=True)
-    features = {"id": one, "language": one, "label": one, "tweets": many, "photos": many}
-    return tf.io.parse_single_example(record, features)

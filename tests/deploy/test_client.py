@@ -18,6 +18,7 @@ from poikeras import PoikerasError
 from poikeras.deploy import client, server
 from poikeras.deploy.client import Client
 from poikeras.deploy.saved import Export
+from tests.support import python
 
 POST = {"text": [b"a"], "image": [b""]}
 
@@ -121,3 +122,15 @@ def test_the_embedded_server_refuses_what_is_too_much(run, export, monkeypatch):
         release.set()
     assert "RESOURCE_EXHAUSTED" in str(refused)
     running.stop(0)
+
+
+def test_predicting_through_a_server_loads_no_slow_library(serve, table):
+    script = """if True:
+        import sys
+        sys.modules.update(dict.fromkeys(["tensorflow", "keras", "sklearn", "scipy"]))
+        import pan2018.scoring
+        from poikeras.cli import main
+        main()
+    """
+    done = python("-c", script, "predict", "--server", serve()[1], "--data", table)
+    assert (done.returncode, len(done.stdout.splitlines())) == (0, 161), done.stderr
