@@ -40,10 +40,14 @@ def settle(choices: Choices, source: Source) -> Settings:
     settings = choices.settings()
     if settings.preset == "best" and choices.epochs is None:
         posts = source.training_posts(with_image=settings.subset != "all")
-        if posts < TUNED_FROM or not FUSIONS[settings.fusion].text:
+        reads_text = FUSIONS[settings.fusion].text
+        if posts < TUNED_FROM or not reads_text:
             progress.say(
                 f"Tuning needs {TUNED_FROM:,} training texts or more, so this run uses the "
                 "default preset, with best's encoders. To tune anyway, give --epochs."
+                if reads_text
+                else "This fusion has no text encoder to tune, so this run uses the default "
+                "preset, with best's encoders."
             )
             encoder = settings.image_encoder
             settings = replace(choices, preset="default", image_encoder=encoder).settings()

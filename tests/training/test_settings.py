@@ -48,6 +48,7 @@ def test_best_tunes_only_on_enough_posts_or_when_given_epochs(frame, monkeypatch
         assert settle(Choices(preset="best", epochs=5), source).tune_text
         monkeypatch.setattr(assembly, "TUNED_FROM", 120)
         assert settle(Choices(preset="best"), source).tune_text
+        assert not settle(Choices(preset="best", fusion="image"), source).tune_text
         assert not settle(Choices(preset="best", subset="with-image"), source).tune_text
 
 
