@@ -11,6 +11,7 @@ import tensorflow as tf
 from poikeras.composite import Composite
 from poikeras.layers.base import masked_mean
 from poikeras.models import dinov2
+from poikeras.models.flat import flatten_products
 
 Features = tuple[tf.Tensor, tf.Tensor]  # [batch, steps, width] and [batch, width], in float32.
 
@@ -100,6 +101,7 @@ class ImageEncoder(Encoder):
         probe = backbone.compute_output_spec(_feed(backbone, keras.KerasTensor((1, size, size, 3))))
         shape = _sequence(probe).shape
         super().__init__(backbone, shape[-1], **kwargs)
+        flatten_products(backbone)
         self.size, self.scale, self.offset = size, list(scale), list(offset)
         self.grid, self.tuned = grid, tuned
         # A transformer's class and register tokens come before its square of patches.
