@@ -30,7 +30,10 @@ class Session:
         package = find_spec("tensorflow_text")
         for library in Path(str(package and package.origin)).parent.glob("python/ops/_*.so"):
             tf.load_library(str(library))
-        self._session = tf.compat.v1.Session(graph=tf.Graph())
+        config = tf.compat.v1.ConfigProto()
+        # A second round of optimising slows the first call, and speeds up no other.
+        config.graph_options.rewrite_options.meta_optimizer_iterations = 1
+        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
         with self._session.graph.as_default():
             graph = tf.compat.v1.saved_model.loader.load(self._session, ["serve"], folder)
         self.signatures: dict[str, Any] = {

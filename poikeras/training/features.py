@@ -28,7 +28,7 @@ from poikeras.records.reader import Split
 from poikeras.threads import BATCHES_IN_FLIGHT, map_ahead
 from poikeras.training.cache import Cache, Rows, Store
 
-TEXT_BATCH = 64
+TEXT_BATCH = 32
 BATCH_TOKENS = 4096  # Attention's memory grows with the square of a text's length.
 SORTED_TEXTS = 4096
 IMAGE_BATCH = 16
