@@ -1,138 +1,114 @@
-"""Times each verb, and predicting through the command line, Python and gRPC.
+"""Times each verb for posts, and predicting through the command line, Python and gRPC.
 
-    python tools/benchmark.py --data posts.csv --pan pan
+    python tools/benchmark.py --data posts.csv [--objects objects.tsv]
     python tools/benchmark.py --data posts.csv --run runs/a
 
-With `--run`, it times only that run's predictions. Use an idle machine, with the encoders already
-downloaded. It has a feature cache of its own.
+It trains with `fast`. With `--run`, it times only what uses that run. Use an idle machine, with the
+encoders already downloaded. It has a feature cache of its own.
 """
 
 import argparse
-import sys
-import time
-from functools import partial
+import json
 from pathlib import Path
 
 import pandas as pd
-from measuring import command, header, phone_photos, row, scratch, seconds, serving
+from interfaces import Sample, cell, time_predictions, time_verbs
+from measuring import command, enlarged, phone_photos, row, scratch
 
-import pan2018
 import poikeras
-from poikeras import progress
 from poikeras.data.layout import Layout
 from poikeras.data.posts import read_posts
+from poikeras.deploy.client import Client
+
+TWEETS = 100_000
+FIRST_ID = 1_290_000_000_000_000_001
 
 
-def time_verbs(verbs: dict[str, list[object]]) -> None:
-    header("Command", "Seconds")
-    for title, arguments in verbs.items():
-        row(title, f"{command(*arguments).seconds:.1f}")
+def time_data_verbs(given: argparse.Namespace, rows: pd.DataFrame, folder: Path) -> None:
+    """`hydrate` reads a dump, and calls nothing."""
+    tweets = enlarged(rows, TWEETS).assign(id=[str(FIRST_ID + 7 * n) for n in range(TWEETS)])
+    tweets[["id", "label"]].to_csv(ids := folder / "ids.csv", index=False)
+    lines = map(json.dumps, tweets[["id", "text"]].to_dict("records"))
+    (dump := folder / "tweets.jsonl").write_text("\n".join(lines))
+    verbs: dict[str, list[object]] = {
+        "`--help`": ["fit", "--help"],
+        "`demo-data`": ["demo-data", "--out", folder / "demo"],
+        "`records`": ["records", "--data", given.data, "--out", folder / "records"],
+        f"`hydrate`, {TWEETS:,} tweets from a file": [
+            *["hydrate", ids, "--tweets", dump, "--no-photos", "--out", folder / "hydrated"]
+        ],
+    }
+    if given.objects:
+        verbs["`objects`"] = ["objects", "--data", given.data, "--objects", given.objects]
+    time_verbs(verbs)
 
 
-def time_post_verbs(table: Path, rows: pd.DataFrame, folder: Path) -> Path:
+def time_training(table: Path, rows: pd.DataFrame, folder: Path) -> Path:
     run, fast = folder / "run", ["--data", table, "--preset", "fast"]
-    text, image = rows.query("image != ''")[["text", "image"]].iloc[0]
-    rows[:1000].to_csv(some := folder / "some.csv", index=False)
+    cold = command("fit", *fast, "--out", run).seconds
     time_verbs(
         {
-            "`--help`": ["fit", "--help"],
-            "`records`": ["records", "--data", table, "--out", folder / "records"],
-            "`fit`, cold cache": ["fit", *fast, "--out", run],
             "`fit`, warm cache": ["fit", *fast, "--seed", 1, "--out", folder / "warm"],
             "`compare`, 2 runs": [
                 *["compare", *fast, "--fusions", "text,gate", "--seeds", 1],
                 *["--out", folder / "compare"],
             ],
             "`tune`, 2 trials": ["tune", *fast, "--trials", 2, "--out", folder / "tune"],
-            "`evaluate`, 1,000 posts": ["evaluate", run, "--data", some],
-            "`explain`": [
-                *["explain", run, "--text", text, "--image", image],
-                *["--out", folder / "why.html"],
-            ],
-            "`export`": ["export", run, "--to", folder / "models"],
         }
     )
+    model = poikeras.load(run, verbose=False).model_
+    import flops
+
+    row("`fit`, cold cache", cell(cold, flops.Work(model)(rows) / flops.peak()))
     return run
 
 
-def time_posts(run: Path, rows: pd.DataFrame, folder: Path) -> None:
+def time_run(run: Path, rows: pd.DataFrame, folder: Path) -> None:
     classifier = poikeras.load(run, verbose=False)
     import flops
 
-    from poikeras.deploy.bulk import ask
-    from poikeras.deploy.client import Client
-
-    rows = rows[["text", "image"]]
+    work, peak = flops.Work(classifier.model_), flops.peak()
+    print(f"\nA post needs {work(rows) / len(rows) / 1e9:.2f} GFLOP.", end=" ")
+    print(f"The peak is {peak / 1e9:.0f} GFLOP/s.")
     long = [" ".join(rows["text"][start : start + 100]) for start in range(100)]
-    samples = {
+    frames = {
         "One text": rows[:1].assign(image=""),
         "One text and photo": rows.query("image != ''")[:1],
         "1,000 posts": rows[:1000],
         "100 long texts": rows[:100].assign(text=long, image=""),
         "32 phone photos": rows[:32].assign(image=list(map(str, phone_photos(rows, 32, folder)))),
     }
-    tables = [folder / f"sample{n}.csv" for n in range(len(samples))]
-    for sample, table in zip(samples.values(), tables, strict=True):
-        sample.to_csv(table, index=False)
-    peak, work = flops.peak(), flops.needed(classifier.model_, samples["1,000 posts"])
-
-    def show(title: str, times: list[float]) -> None:
-        row(title, *map(_clock, times), f"{work / times[2] / peak:.0%}")
-
-    started = time.perf_counter()
-    with serving(run) as address, progress.shown(False):
-        print(f"\n`serve` was ready in {time.perf_counter() - started:.1f} s.")
-        header("Predicting", *samples, f"1,000 posts, of {peak / 1e9:.0f} GFLOP/s")
-        remote = ["--server", address, "--model", "model"]
-        for title, source in (("Command line", [run]), ("The same, with `--server`", remote)):
-            show(title, [command("predict", *source, "--data", table).seconds for table in tables])
-        client = Client(address, "model")
-        for title, predict in (
-            ("Python", classifier.predict_proba),
-            ("gRPC", lambda sample: ask(client, read_posts(sample, Layout(), labelled=False))),
-        ):
-            jobs = [(partial(predict, x), 21 if len(x) == 1 else 1) for x in samples.values()]
-            show(title, [seconds(*job) for job in jobs])
-
-
-def time_authors(corpus: Path, folder: Path) -> None:
-    """`corpus` has the folders `train` and `test`."""
-    run, test = folder / "authors", corpus / "test"
+    samples = {}
+    for title, frame in frames.items():
+        frame.to_csv(path := folder / f"sample{len(samples)}.csv", index=False)
+        samples[title] = Sample(path, frame, len(frame) == 1, work(frame) / peak)
+    many, post = samples["1,000 posts"], frames["One text and photo"].iloc[0]
     time_verbs(
         {
-            "`fit --task pan`": ["fit", "--task", "pan", "--data", corpus, "--out", run],
-            "`evaluate`": ["evaluate", run, "--data", test],
-            "`predict`": ["predict", run, "--data", test, "--out", folder / "authors.csv"],
-            "`export`": ["export", run, "--to", folder / "author-models"],
-        }
+            "`evaluate`": ["evaluate", run, "--data", many.path],
+            "`explain`": [
+                *["explain", run, "--text", post["text"], "--image", post["image"]],
+                *["--out", folder / "why.html"],
+            ],
+            "`export`": ["export", run, "--to", folder / "models"],
+        },
+        {"`evaluate`": many.floor},
     )
-    tira = ["--model", run, "-c", test, "-o", folder / "answers"]
-    took = command(*tira, program=[sys.executable, "-m", "pan2018"]).seconds
-    row("`python -m pan2018`", f"{took:.1f}")
-    with serving(run) as address:
-        remote = ["--server", address, "--model", "model", "--out", folder / "served.csv"]
-        row("`predict --server`", f"{command('predict', *remote, '--data', test).seconds:.1f}")
-    profiler = pan2018.load(run, verbose=False)
-    row("Python", f"{seconds(partial(profiler.predict, test)):.1f}")
-
-
-def _clock(time: float) -> str:
-    return f"{time:.1f} s" if time >= 0.3 else f"{1000 * time:.0f} ms"
+    time_predictions(run, samples, classifier.predict_proba, Client.predict)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Time poikeras through each interface.")
-    parser.add_argument("--data", type=Path, help="A table of 1,000 posts or more, with photos.")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="1,000 posts or more.")
+    parser.add_argument("--objects", type=Path, help="Its photos' detected objects.")
     parser.add_argument("--run", type=Path, help="A run that was trained on it.")
-    parser.add_argument("--pan", type=Path, help="A PAN corpus, with train and test folders.")
     given = parser.parse_args()
+    rows = read_posts(given.data.resolve(), Layout(), labelled=True).rows
+    rows = rows[["text", "image", "label"]]
     with scratch() as folder:
-        if given.data:
-            rows = read_posts(given.data.resolve(), Layout(), labelled=True).rows
-            rows = rows[["text", "image", "label"]]
-            time_posts(given.run or time_post_verbs(given.data, rows, folder), rows, folder)
-        if given.pan:
-            time_authors(given.pan, folder)
+        if not given.run:
+            time_data_verbs(given, rows, folder)
+        time_run(given.run or time_training(given.data, rows, folder), rows, folder)
 
 
 if __name__ == "__main__":

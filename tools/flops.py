@@ -10,6 +10,8 @@ from measuring import seconds
 
 from poikeras.models.post_model import PostModel
 
+TOKENS = 32  # Of the text that is counted. A token costs a little more in a longer one.
+
 
 def peak() -> float:
     """Operations a second, in a large float32 matrix product."""
@@ -17,15 +19,20 @@ def peak() -> float:
     return 2 * 4096**3 / min(seconds(lambda: matrix @ matrix) for _ in range(5))
 
 
-def needed(model: PostModel, posts: pd.DataFrame) -> float:
-    """Counts matrix products and convolutions, for texts of the mean length, and no padding."""
-    text, image = model.text_encoder, model.image_encoder
-    assert text and image and model.tokenizer and model.normalizer
-    mask = model.tokenizer(model.normalizer(tf.constant(posts["text"])))[1].numpy()
-    ids = tf.ones([1, round(mask.sum() / len(mask))], tf.int32)
-    a_token = _count(lambda: text(ids, ids > 0)) / ids.shape[1]
-    a_photo = _count(lambda: image.encode(image.average_image[None]))
-    return a_token * mask.sum() + a_photo * (posts["image"] != "").sum()
+class Work:
+    """Counts the encoders' matrix products and convolutions for some posts, with no padding."""
+
+    def __init__(self, model: PostModel) -> None:
+        text, image = model.text_encoder, model.image_encoder
+        assert text and image and model.tokenizer and model.normalizer
+        self.normalizer, self.tokenizer = model.normalizer, model.tokenizer
+        ids = tf.ones([1, TOKENS], tf.int32)
+        self.a_token = _count(lambda: text(ids, ids > 0)) / TOKENS
+        self.a_photo = _count(lambda: image.encode(image.average_image[None]))
+
+    def __call__(self, posts: pd.DataFrame) -> float:
+        mask = self.tokenizer(self.normalizer(tf.constant(posts["text"])))[1].numpy()
+        return self.a_token * mask.sum() + self.a_photo * posts["image"].fillna("").ne("").sum()
 
 
 def _count(job: Callable[[], object]) -> int:
