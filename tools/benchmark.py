@@ -78,7 +78,7 @@ def time_run(run: Path, rows: pd.DataFrame, folder: Path) -> None:
         "100 long texts": rows[:100].assign(text=long, image=""),
         "32 phone photos": rows[:32].assign(image=list(map(str, phone_photos(rows, 32, folder)))),
     }
-    samples = {}
+    samples: dict[str, Sample] = {}
     for title, frame in frames.items():
         frame.to_csv(path := folder / f"sample{len(samples)}.csv", index=False)
         samples[title] = Sample(path, frame, len(frame) == 1, work(frame) / peak)
