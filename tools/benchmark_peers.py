@@ -74,36 +74,27 @@ def ours(table: Path, test: Path, run: Path, **options: Any) -> dict[str, float]
     with mock.patch.object(Updater, "__call__", timed):
         classifier.fit(table, out=run)
     batch = classifier.choices.settings().batch_size
-    import flops
-
-    posts = pd.read_csv(test)
-    return {
-        "trains": batch / np.diff(ends)[UNTIMED_STEPS:].mean(),
-        "predicts": predicts(run, test),
-        "floor": flops.Work(classifier.model_)(posts) / len(posts) / flops.peak(),
-    }
+    return {"trains": batch / np.diff(ends)[UNTIMED_STEPS:].mean(), "predicts": predicts(run, test)}
 
 
 def compare_rates(rows: pd.DataFrame, test: Path, python: str, folder: Path) -> None:
-    """Each rate comes with its share of the peak. Training counts as three forward passes."""
+    def show(title: str, rates: dict[str, float]) -> None:
+        row(
+            title, f"{rates['trains']:.1f}" if "trains" in rates else "", f"{rates['predicts']:.1f}"
+        )
+
     small = rows[rows.groupby("split").cumcount() < rows["split"].map(SAMPLE)]
     small.to_csv(table := folder / "small.csv", index=False)
     small.query("split == 'test'").to_csv(few := folder / "few.csv", index=False)
-    large = {f"PyTorch, {x}": peer(python, "pytorch_baseline.py", table, x, 1) for x in VARIANTS}
-    # Its speed doesn't depend on its weights, so it trains only briefly.
-    autogluon = peer(python, "autogluon_predictor.py", table, test, 20)
-    options = {"preset": "paper", "fusion": "gate", "image_encoder": "resnet50"}
-    large["poikeras, the same model"] = paper = ours(table, few, folder / "paper", **options)
-    fast = ours(table, test, folder / "fast", preset="fast")
-
-    def rate(posts: float, floor: float) -> str:
-        return f"{posts:.1f} ({posts * floor:.0%})"
-
     header("", "Trains, posts/s", "Predicts, posts/s")
-    for title, its in large.items():
-        row(title, rate(its["trains"], 3 * paper["floor"]), rate(its["predicts"], paper["floor"]))
-    for title, its in (("AutoGluon", autogluon), ("poikeras, `fast`", fast)):
-        row(title, "", rate(its["predicts"], fast["floor"]))
+    for variant in VARIANTS:
+        show(f"PyTorch, {variant}", peer(python, "pytorch_baseline.py", table, variant, 1))
+    # Its speed doesn't depend on its weights, so it trains only briefly.
+    show("AutoGluon", peer(python, "autogluon_predictor.py", table, test, 20))
+    paper = {"preset": "paper", "fusion": "gate", "image_encoder": "resnet50"}
+    show("poikeras, the same model as PyTorch", ours(table, few, folder / "paper", **paper))
+    fast = ours(table, test, folder / "fast", preset="fast")
+    show("poikeras, `fast`", {"predicts": fast["predicts"]})
 
 
 def whole_peer(name: str, python: str, table: Path, test: Path) -> Whole:
