@@ -21,12 +21,12 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 from measuring import command, header, row, scratch, seconds
-from sklearn.metrics import accuracy_score, f1_score
 
 import poikeras
 from poikeras import progress
 from poikeras.data.layout import Layout
 from poikeras.data.posts import read_posts
+from poikeras.metrics import overall_scores
 from poikeras.quiet import start_tensorflow
 
 PEERS = Path(__file__).with_name("peers")
@@ -102,12 +102,7 @@ def whole_peer(name: str, python: str, table: Path, test: Path) -> Whole:
         result = peer(python, "autogluon_predictor.py", table, test, AUTOGLUON_SECONDS)
     else:
         result = peer(python, "pytorch_baseline.py", table, name, 2)
-    truth, predicted = pd.read_csv(test)["label"], result["predicted"]
-    scores = {
-        "macro_f1": f1_score(truth, predicted, average="macro"),
-        "weighted_f1": f1_score(truth, predicted, average="weighted"),
-        "accuracy": accuracy_score(truth, predicted),
-    }
+    scores = overall_scores(pd.read_csv(test)["label"].to_numpy(), np.array(result["predicted"]))
     return Whole([scores], result["seconds"], result["predicts"])
 
 
