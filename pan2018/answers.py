@@ -66,7 +66,7 @@ class Answers:
     def report(self) -> dict[str, Any]:
         """The combined answer's scores."""
         truth, photos = (self.authors[name].to_numpy() for name in ("truth", "photos"))
-        return score_report(truth, self.scores["scores"], photos > 0, self.classes)
+        return score_report(truth, self.scores["scores"], self.classes, has_image=photos > 0)
 
     def scores_by_answer(self) -> dict[str, dict[str, float]]:
         truth = self.authors["truth"].to_numpy()

@@ -12,7 +12,7 @@ from pan2018.corpus import find_authors
 from pan2018.presets import Recipe
 from pan2018.source import Corpus, open_source
 from pan2018.training import train
-from poikeras import progress
+from poikeras import progress, run_folder
 from poikeras.analysis.report import render_report
 from poikeras.catalog import FUSIONS
 from poikeras.data.tables import format_table
@@ -91,9 +91,8 @@ class AuthorProfiler(Estimator[AuthorModel]):
             | {"text_system": self.recipe.text_system, "grouped": bool(corpus.groups)},
             data={"demo": corpus.data is None, "summary": " ".join(source.summaries.values())},
         )
-        return Run(
-            trained.model, config, trained.metrics, format_table(trained.predictions).encode()
-        )
+        files = {run_folder.PREDICTIONS: format_table(trained.predictions).encode()}
+        return Run(trained.model, config, trained.metrics, files)
 
     def _report(self, run: Run[AuthorModel]) -> str:
         template = Path(__file__).with_name("report.html").read_text(encoding="utf-8")

@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from poikeras import progress
-from poikeras.analysis import gallery, shares
+from poikeras import progress, run_folder
+from poikeras.analysis import evaluation, shares
 from poikeras.analysis.explanation import Explainer, Explanation
 from poikeras.analysis.report import render_report
 from poikeras.catalog import ENCODERS
@@ -109,7 +109,8 @@ class PostClassifier(Estimator[PostModel]):
     def evaluate(self, data: Table) -> dict[str, Any]:
         """Scores over every labelled row, whatever its split, in the form of `metrics_["test"]`."""
         with progress.shown(self.verbose):
-            return bulk.evaluate_posts(self._fitted().backend, self._posts(data, labelled=True))
+            posts = self._posts(data, labelled=True)
+            return evaluation.evaluate_posts(self._fitted().backend, posts)
 
     def shares(self, data: Table, *, by: str | None = None) -> pd.DataFrame:
         """Each class's share of the rows, corrected for the model's mistakes, with its interval."""
@@ -138,7 +139,6 @@ class PostClassifier(Estimator[PostModel]):
         with open_source(data, self.layout) as source:
             trained = train(self.choices, source, workspace=workspace, deadline=deadline)
             manifest = source.records.manifest
-            page = gallery.mistakes(trained.split, trained.rows, trained.scores, manifest.classes)
         config = run_config(
             "poi",
             classes=manifest.classes,
@@ -148,7 +148,8 @@ class PostClassifier(Estimator[PostModel]):
         )
         ids = [trained.split.ids[row] for row in trained.rows]
         table = bulk.prediction_table(ids, trained.scores, manifest.classes)
-        return Run(trained.model, config, trained.metrics, format_table(table).encode(), page)
+        files = {run_folder.PREDICTIONS: format_table(table).encode()}
+        return Run(trained.model, config, trained.metrics, files)
 
     def _report(self, run: Run[PostModel]) -> str:
         return render_report(run.config, run.metrics)

@@ -11,7 +11,6 @@ from typing import Any, Generic, Self, TypeVar
 import keras
 
 from poikeras import __version__, progress, run_folder
-from poikeras.analysis import gallery
 from poikeras.deploy.export import export_model
 from poikeras.deploy.signatures import InMemory, Model
 from poikeras.errors import PoikerasError
@@ -28,8 +27,7 @@ class Run(Generic[M]):
     model: M
     config: dict[str, Any]
     metrics: dict[str, Any]
-    predictions: bytes
-    mistakes: str = ""  # The private page. A run that is loaded and saved again leaves it behind.
+    files: dict[str, bytes]  # Those of `run_folder.DATA_FILES` that it has, by name.
 
     @cached_property
     def backend(self) -> InMemory:
@@ -44,8 +42,7 @@ class Run(Generic[M]):
             model = keras.saving.load_model(folder / "model.keras")
         except (OSError, ValueError, zipfile.BadZipFile) as error:
             raise PoikerasError(f"{folder / 'model.keras'} can't be loaded: {error}") from error
-        predictions = (folder / "predictions.csv").read_bytes()
-        return cls(model, config, read_json(folder / "metrics.json"), predictions)
+        return cls(model, config, read_json(folder / "metrics.json"), run_folder.read_files(folder))
 
 
 def run_config(task: str, **content: Any) -> dict[str, Any]:
@@ -111,10 +108,9 @@ class Estimator(Generic[M]):
             run.model.save(folder / "model.keras")
             export_model(run.model, folder / "export")
             write_json(folder / "metrics.json", run.metrics)
-            (folder / "predictions.csv").write_bytes(run.predictions)
+            for name, content in run.files.items():
+                (folder / name).write_bytes(content)
             (folder / "report.html").write_text(self._report(run), "utf-8")
-            if run.mistakes:
-                gallery.write_private(folder / run_folder.MISTAKES, run.mistakes)
             write_json(folder / run_folder.CONFIG, run.config)
 
     def _fitted(self) -> Run[M]:

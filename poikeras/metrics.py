@@ -30,9 +30,18 @@ def overall_scores(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]
 
 
 def score_report(
-    truth: np.ndarray, scores: np.ndarray, has_image: np.ndarray, classes: Sequence[str]
+    truth: np.ndarray,
+    scores: np.ndarray,
+    classes: Sequence[str],
+    *,
+    has_image: np.ndarray,
+    has_text: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
 ) -> dict[str, Any]:
-    """Scores for all posts, for those with and without an image, and for each class."""
+    """Scores for all posts, for those with and without an image, and for each class.
+
+    Posts with one value in `groups`, such as those of one place, are not independent.
+    """
     from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
     predicted = scores.argmax(axis=1)

@@ -10,9 +10,14 @@ from poikeras.errors import PoikerasError
 from poikeras.files import is_vacant, read_versioned
 from poikeras.training.workspace import FOLDER_NAME, Workspace
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CONFIG = "config.json"
-MISTAKES = "private-mistakes.html"
+PREDICTIONS = "predictions.csv"
+SPLITS = "splits.csv"
+FINGERPRINTS = "fingerprints.npz"
+DATA_FILES = (PREDICTIONS, SPLITS, FINGERPRINTS)  # Version 1 runs have only the first.
+# Version 1 runs have this page of posts. It must not outlive a run that is replaced.
+OLD_PRIVATE_PAGE = "private-mistakes.html"
 
 
 def read_config(folder: Path) -> dict[str, Any]:
@@ -21,6 +26,11 @@ def read_config(folder: Path) -> dict[str, Any]:
             f"The run in {folder} is not finished. Repeat its command to resume it."
         )
     return read_versioned(folder / CONFIG, "run", FORMAT_VERSION)
+
+
+def read_files(folder: Path) -> dict[str, bytes]:
+    """Those of `DATA_FILES` that the run has. A user may remove them before sharing it."""
+    return {name: (folder / name).read_bytes() for name in DATA_FILES if (folder / name).exists()}
 
 
 def export_of(folder: Path) -> Path:
@@ -63,8 +73,8 @@ def publishing(workspace: Workspace) -> Iterator[Path]:
     yield draft
     if workspace.logs.exists():
         shutil.copytree(workspace.logs, draft / "logs")
-    (folder / CONFIG).unlink(missing_ok=True)
-    (folder / MISTAKES).unlink(missing_ok=True)
+    for name in (CONFIG, OLD_PRIVATE_PAGE, *DATA_FILES):
+        (folder / name).unlink(missing_ok=True)
     for directory in ("export", "logs"):
         shutil.rmtree(folder / directory, ignore_errors=True)
     for part in sorted(draft.iterdir(), key=lambda part: part.name == CONFIG):

@@ -19,9 +19,9 @@ def classifier(run):
 def test_the_run_folder(run, tiny, frame):
     assert {path.name for path in run.iterdir()} == {
         *("config.json", "metrics.json", "predictions.csv", "report.html"),
-        *("model.keras", "export", "logs", "private-mistakes.html"),
+        *("model.keras", "export", "logs"),
     }
-    assert json.loads((run / "config.json").read_text())["format_version"] == 1
+    assert json.loads((run / "config.json").read_text())["format_version"] == 2
     predictions = pd.read_csv(run / "predictions.csv")
     assert ("p_" + predictions["predicted"]).equals(predictions.filter(like="p_").idxmax(axis=1))
     f1 = f1_score(frame["label"][predictions["id"]], predictions["predicted"], average="macro")

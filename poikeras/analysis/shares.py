@@ -32,14 +32,19 @@ def count(
     return Counter(zip(keys, predicted, strict=True))
 
 
+def require_within_limits(*, classes: int, groups: int) -> None:
+    """To be called before any post is scored."""
+    if groups > MAX_GROUPS or classes > MAX_CLASSES:
+        raise PoikerasError(
+            f"Shares are given for at most {MAX_GROUPS:,} groups and {MAX_CLASSES} classes. "
+            f"There are {groups:,} and {classes:,}."
+        )
+
+
 def class_shares(counts: Counts, confusion: np.ndarray, classes: Sequence[str]) -> pd.DataFrame:
     """A row for each group and class. `low` and `high` bound a 95% interval of `share`."""
     groups = sorted({group for group, _ in counts})
-    if len(groups) > MAX_GROUPS or len(classes) > MAX_CLASSES:
-        raise PoikerasError(
-            f"Shares are given for at most {MAX_GROUPS:,} groups and {MAX_CLASSES} classes. "
-            f"There are {len(groups):,} and {len(classes):,}."
-        )
+    require_within_limits(classes=len(classes), groups=len(groups))
     rng, tables = np.random.default_rng(0), []
     # Each draw redraws both the error rates and the corpus. The first is what was observed.
     evidence = confusion + 1 / len(classes)

@@ -48,7 +48,7 @@ def evaluate(
         raise PoikerasError(f"{data} has no labelled {split + ' ' if split else ''}posts.")
 
     export = open_run(run)
-    from poikeras.deploy.bulk import evaluate_posts
+    from poikeras.analysis.evaluation import evaluate_posts
 
     unsplit = "all" if present == {""} else "other"
     reports = {

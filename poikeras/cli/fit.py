@@ -57,5 +57,3 @@ def fit(
     if data is None:
         print("These scores are from generated demo data. Bring your own with --data.")
     print(f"The run is in {out}. Its report is {out / 'report.html'}.")
-    if not other:
-        print(f"{out / run_folder.MISTAKES} shows posts. Remove it before you share the folder.")

@@ -21,6 +21,7 @@ class Layout:
     encoding: str = "utf-8-sig"
     split_seed: int = 0
     objects: str | None = None  # A TSV file of the photos' detected objects.
+    reads_text: bool = True  # For a model that doesn't, a table needs no text column.
 
     def __post_init__(self) -> None:
         for role in self.columns:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,6 @@ from poikeras.data.photos import UNDECODED, Failures, PhotoReader
 from poikeras.data.posts import KEPT, Posts, label_key
 from poikeras.deploy.backend import Backend, replies
 from poikeras.errors import PoikerasError, listing
-from poikeras.metrics import score_report
 
 PROBLEM = "image_problem"
 
@@ -99,20 +97,6 @@ def _full_table(backend: Backend, posts: Posts, answers: Answers) -> pd.DataFram
         name = column.removeprefix(KEPT)
         table[f"input_{name}" if name in (*table, PROBLEM) else name] = posts.rows[column].tolist()
     return table.assign(**{PROBLEM: [answers.image_problems.get(n, "") for n in range(len(table))]})
-
-
-def evaluate_posts(backend: Backend, posts: Posts) -> dict[str, Any]:
-    labelled = posts.select(posts.rows["label"] != "")
-    if not len(labelled):
-        raise PoikerasError(f"{posts.source} has no labelled posts to evaluate.")
-    if len(labelled) < len(posts):
-        progress.say(f"Skipped {len(posts) - len(labelled):,} row(s) with a blank label.")
-    truth = class_numbers(labelled.rows["label"].tolist(), backend.classes, labelled.where)
-    answers = ask(backend, labelled)
-    column = "objects" if "objects" in backend.inputs and "objects" in labelled.rows else "image"
-    has_image = np.array([bool(cell) for cell in labelled.rows[column]])
-    has_image[list(answers.image_problems)] = False
-    return score_report(truth, answers.values, has_image, backend.classes)
 
 
 def class_numbers(

@@ -112,7 +112,7 @@ def train(
         if name == "dev" and settings.fusion != "majority":
             temperature = fit_temperature(truth, outputs["scores"])
         reports[name] = score_report(
-            truth, outputs["scores"], seen[name][rows[name]], records.classes
+            truth, outputs["scores"], records.classes, has_image=seen[name][rows[name]]
         )
     model.head.temperature = temperature
     scores = tempered(outputs["scores"], temperature)
