@@ -5,8 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from pan2018.corpus import find_splits, read_pairs
 from pan2018.demo import write_demo
 from pan2018.records import MANIFEST, Authors, Records, write_records
@@ -33,7 +31,7 @@ class Corpus:
 @dataclass(frozen=True)
 class Source:
     authors: dict[str, Authors]
-    groups: dict[str, np.ndarray]  # A number for each training author's account.
+    groups: dict[str, list[str]]  # The name of each training author's group.
     summaries: dict[str, str]
 
 
@@ -64,7 +62,7 @@ def open_source(corpus: Corpus, *, photos: bool) -> Iterator[Source]:
         yield Source(authors, groups, summaries)
 
 
-def _groups(authors: Authors, accounts: dict[str, tuple[str, int]]) -> np.ndarray:
+def _groups(authors: Authors, accounts: dict[str, tuple[str, int]]) -> list[str]:
     names = [f"account {accounts[i][0]}" if i in accounts else f"author {i}" for i in authors.ids]
     train, test = names[: authors.training], names[authors.training :]
     if shared := sorted(set(train) & set(test)):
@@ -72,4 +70,4 @@ def _groups(authors: Authors, accounts: dict[str, tuple[str, int]]) -> np.ndarra
             f"{authors.language}: test scores will run high, since {len(shared):,} account(s) "
             f"are in the training set too: {listing(shared, 3)}."
         )
-    return np.unique(train, return_inverse=True)[1]
+    return train

@@ -11,10 +11,10 @@ import numpy as np
 from pan2018.features import Features, Stage
 from pan2018.linear import STRENGTHS, Design, Linear, fit_path
 from pan2018.neural import GMU_DROPOUT, Network, fit_network
-from poikeras.data.splits import deal
+from poikeras.data.sides import choose_sides
 from poikeras.errors import PoikerasError
 
-SHARES = {"train": 0.7, "dev": 0.3}
+HELD_OUT = {"dev": 0.3}
 IMAGE_WEIGHTS = (0.03, 0.2, 1.0)  # The photos' variance in `concat`, where the text's is 1.
 
 
@@ -43,15 +43,15 @@ class Systems:
     """One language's systems, for one seed, which draws the split."""
 
     def __init__(
-        self, features: Features, groups: np.ndarray, seed: int, deadline: float = math.inf
+        self, features: Features, groups: Sequence[str], seed: int, deadline: float = math.inf
     ) -> None:
         self.features, self.seed, self.deadline = features, seed, deadline
         authors = features.authors
         try:
-            side = deal(authors.labels[: authors.training], groups, SHARES, seed)
+            side = choose_sides(authors.labels[: authors.training], groups, HELD_OUT, seed)
         except PoikerasError as error:
             raise PoikerasError(f"{features.language}: {error}") from None
-        self.trial = Stage(features, *(np.flatnonzero(side == name) for name in SHARES))
+        self.trial = Stage(features, *(np.flatnonzero(side == name) for name in ("train", "dev")))
         self.final = Stage(features, *np.split(np.arange(len(authors)), [authors.training]))
         self.truth = {
             "dev": features.labels[self.trial.held_out],

@@ -1,7 +1,7 @@
 """What the command line's verbs do for `--task pan`. Each imports what is slow when it runs."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pan2018
 from pan2018.presets import PAPER_FUSIONS, PAPER_IMAGE_ENCODERS, Recipe
 from poikeras.catalog import FUSIONS
+from poikeras.cli.backends import open_run
 from poikeras.cli.display import print_table
 from poikeras.cli.options import AuthorOptions
 from poikeras.errors import PoikerasError, require_choice
@@ -68,13 +69,11 @@ def shares(table: "pd.DataFrame", metrics: dict[str, Any], classes: list[str]) -
     return pd.concat(tables)
 
 
-def evaluate(
-    backend: Callable[[], "Backend"], data: Path, languages: Sequence[str], as_json: bool
-) -> None:
+def evaluate(run: Path, data: Path, languages: Sequence[str], as_json: bool) -> None:
     from pan2018.corpus import find_authors
 
     authors = find_authors(data, labelled=True, languages=languages)
-    model = backend()
+    model = open_run(run)
     from pan2018 import scoring
 
     report = scoring.evaluate(model, authors)

@@ -36,7 +36,7 @@ def evaluate(
     if other := task_module(config["task"], layout, AuthorOptions(languages=language or ())):
         if split:
             raise PoikerasError("--split is for tables. Give one corpus as --data.")
-        other.evaluate(lambda: open_run(run), data, language or (), as_json)
+        other.evaluate(run, data, language or (), as_json)
         return
     layout = replace(layout, trained_on=config["columns"])
     posts = read_posts(data, layout, labelled=True)

@@ -35,7 +35,7 @@ def fit(tiny, demo, fusion, languages=("en",), **options):
 def test_a_reloaded_model_gives_the_scores_of_training(tiny, demo, fusion, tmp_path):
     languages = ["en", "es"] if fusion == "voting" else ["en"]  # These two share both encoders.
     profiler = fit(tiny, demo, fusion, languages, **OPTIONS.get(fusion, {}))
-    expected = pd.read_csv(io.BytesIO(profiler._run.predictions), dtype={"id": str})
+    expected = pd.read_csv(io.BytesIO(profiler._run.files["predictions.csv"]), dtype={"id": str})
     profiler.model_.save(tmp_path / "model.keras")
     profiler._run.model = keras.saving.load_model(tmp_path / "model.keras")
     table = profiler.predict(demo / "test", languages=languages)
@@ -45,7 +45,9 @@ def test_a_reloaded_model_gives_the_scores_of_training(tiny, demo, fusion, tmp_p
 
 def test_two_devices_give_the_scores_of_one(tiny, demo, monkeypatch):
     def scores():
-        return pd.read_csv(io.BytesIO(fit(tiny, demo, "gmu", dropout=0)._run.predictions))["p_cook"]
+        return pd.read_csv(
+            io.BytesIO(fit(tiny, demo, "gmu", dropout=0)._run.files["predictions.csv"])
+        )["p_cook"]
 
     one = scores()
     monkeypatch.setattr(neural, "visible_devices", lambda: Devices(TWO))
