@@ -46,6 +46,7 @@ setup(
         "tweepy>=4.17",
         "typer>=0.16",
         "urllib3>=2.2",
+        "webencodings>=0.5.1",
     ],
     extras_require={
         "beam": ["apache-beam>=2.79"],

@@ -20,10 +20,10 @@ from apache_beam.options.pipeline_options import PipelineOptions, StandardOption
 from poikeras.data.layout import ROLES, Layout
 from poikeras.data.limits import MAX_BYTES
 from poikeras.data.photos import Failures, PhotoReader
-from poikeras.data.posts import Posts, post_chunks, read_posts
+from poikeras.data.posts import Posts, read_posts
 from poikeras.data.splits import split_posts
 from poikeras.data.tables import format_table
-from poikeras.deploy.bulk import photos_for, predict_chunk
+from poikeras.deploy.bulk import chunks_for, photos_for, predict_chunk
 from poikeras.deploy.saved import Export
 from poikeras.errors import PoikerasError
 from poikeras.records import writer
@@ -118,9 +118,10 @@ def predict(
     export: str,
     keep: list[str],
 ) -> None:
-    if "text" not in Export(export).inputs:
+    backend = Export(export)
+    if "text" not in backend.inputs:
         raise PoikerasError(f"{export} is not a model of posts.")
-    chunks = filter(len, post_chunks(table, layout, labelled=False, keep=keep))
+    chunks = filter(len, chunks_for(backend, table, layout, keep))
     with out.building(0) as draft:
         step = Score(draft, str(table))
         step.version = export if "://" in export else str(Path(export).resolve())

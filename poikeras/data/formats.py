@@ -85,9 +85,11 @@ def _find_header(file: TextIO, is_header: IsHeader) -> tuple[str, int]:
     raise NoHeader(re.split(f"[{SEPARATORS}]", first) if first else [])
 
 
-def json_objects(path: Path, encoding: str | None = None) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each line's object. Whole numbers come as strings, so that no id is rounded."""
-    decoder = json.JSONDecoder(parse_int=str)
+def json_objects(
+    path: Path, encoding: str | None = None, *, parse_int: Callable[[str], Any] = int
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each line's object."""
+    decoder = json.JSONDecoder(parse_int=parse_int)
     with reading(path, encoding) as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_JSON_LINE), ""), 1):
             if "\0" in line[:2]:
@@ -186,3 +188,8 @@ READERS = {
     ".xlsx": excel,
     ".xlsm": excel,
 }
+
+
+def has_types(path: Path) -> bool:
+    """Whether the file can tell the number 1 from the text "1"."""
+    return path.suffix.lower() in READERS

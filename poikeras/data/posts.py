@@ -1,20 +1,22 @@
 """From a table or a DataFrame to posts with clean labels, splits and photo paths."""
 
 import re
-import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from poikeras.data.formats import has_types
+from poikeras.data.labels import Label, commonest_values, inferred_values, plain_value
+from poikeras.data.labels import label_key as label_key
+from poikeras.data.labels import one_spelling as one_spelling
 from poikeras.data.layout import ROLES, SPLITS, Layout
 from poikeras.data.limits import MAX_CHARACTERS
 from poikeras.data.objects import ObjectIndex
-from poikeras.data.tables import as_typed, column_key, table_chunks
+from poikeras.data.tables import MissingColumn, as_typed, column_key, table_chunks
 from poikeras.errors import PoikerasError, listing
 from poikeras.files import StrPath
 
@@ -44,6 +46,7 @@ class Posts:
 
     rows: pd.DataFrame
     source: str
+    label_values: Mapping[str, Label] = field(default_factory=dict)  # By the label in `rows`.
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -54,29 +57,49 @@ class Posts:
     def select(self, keep: np.ndarray | pd.Series) -> "Posts":
         return replace(self, rows=self.rows[np.asarray(keep)])
 
+    def labels_as_given(self) -> dict[str, Label]:
+        """For each class of these posts, the value that the table has for it, such as 1 for "1"."""
+        classes = sorted(set(self.rows["label"]) - {""})
+        return {name: self.label_values.get(name, name) for name in classes}
+
 
 def read_posts(table: Table, layout: Layout, *, labelled: bool, keep: Sequence[str] = ()) -> Posts:
-    chunks = list(post_chunks(table, layout, labelled=labelled, keep=keep))
-    posts = Posts(pd.concat(chunk.rows for chunk in chunks), chunks[0].source)
-    if labelled:
-        posts.rows["label"] = one_spelling(posts.rows["label"].tolist())
-        posts.rows["split"] = split_names(posts)
-    return posts
+    posts = join_chunks(post_chunks(table, layout, labelled=labelled, keep=keep))
+    if not labelled:
+        return posts
+    labels = posts.rows["label"].tolist()
+    classes = one_spelling(labels)
+    posts.rows["label"] = classes
+    posts.rows["split"] = split_names(posts)
+    if isinstance(table, pd.DataFrame) or has_types(Path(table)):
+        return replace(posts, label_values=commonest_values(labels, classes, posts.label_values))
+    return replace(posts, label_values=inferred_values(set(classes) - {""}))
+
+
+def join_chunks(chunks: Iterable[Posts]) -> Posts:
+    parts = list(chunks)
+    values = {label: value for part in parts for label, value in part.label_values.items()}
+    return Posts(pd.concat(part.rows for part in parts), parts[0].source, values)
 
 
 def post_chunks(
     table: Table, layout: Layout, *, labelled: bool, keep: Sequence[str] = ()
 ) -> Iterator[Posts]:
     """Photo paths are relative to a file's folder, or for a DataFrame to the working directory."""
+    # The header is known by a column that the model needs.
+    key_roles = ["text"] if layout.reads_text else ["text", "label", "image"]
+    key_columns = [name for role in key_roles for name in layout.names(role)]
+    flag = f"--{key_roles[-1]}-column"
     frames: Iterable[pd.DataFrame]
     if isinstance(table, pd.DataFrame):
         frames, source, folder = [table.reset_index(drop=True)], "DataFrame", Path()
     else:
         path = Path(table).expanduser()
-        frames = table_chunks(path, key_columns=layout.names("text"), encoding=layout.encoding)
+        frames = table_chunks(path, key_columns=key_columns, encoding=layout.encoding, flag=flag)
         source, folder = str(path), path.parent
     before, index = 0, ObjectIndex(Path(layout.objects).expanduser()) if layout.objects else None
     for frame in frames:
+        find_column(frame, source, key_columns, flag)
         rows = _rows(frame, source, layout, ROLES if labelled else ("text", "image", "id"), before)
         if index:
             has_photos = find_column(frame, source, layout.names("image"), None) is not None
@@ -87,7 +110,8 @@ def post_chunks(
         for name in keep:
             column = find_column(frame, source, [name], "--keep")
             rows[KEPT + name] = ["" if pd.isna(cell) is True else _text(cell) for cell in column]
-        yield Posts(rows, source)
+        values = _label_values(frame, rows, source, layout) if labelled else {}
+        yield Posts(rows, source, values)
         before += len(rows)
     if index:
         index.check()
@@ -99,6 +123,8 @@ def _rows(
     rows = pd.DataFrame("", index=frame.index, columns=list(ROLES), dtype=object)
     rows["id"] = [str(before + number) for number in range(1, len(rows) + 1)]
     for role in roles:
+        if role == "text" and not layout.reads_text:
+            continue
         needed = role in ("text", "label") or role in layout.columns
         flag = "--group" if role == "group" else f"--{role}-column"
         column = find_column(frame, source, layout.names(role), flag if needed else None)
@@ -109,6 +135,14 @@ def _rows(
     for role in ("image", "group"):
         rows[role] = rows[role].map(lambda cell: "" if _is_absent(cell) else cell)
     return rows
+
+
+def _label_values(
+    frame: pd.DataFrame, rows: pd.DataFrame, source: str, layout: Layout
+) -> dict[str, Label]:
+    cells = find_column(frame, source, layout.names("label"), None)
+    given = dict(zip(rows["label"], cells, strict=True))
+    return {label: plain_value(cell, label) for label, cell in given.items()}
 
 
 def one_post(text: str, image: StrPath | bytes | None, objects: StrPath | None = None) -> Posts:
@@ -125,7 +159,7 @@ def find_column(frame: pd.DataFrame, source: str, names: list[str], flag: str | 
         if column_key(name) in headers:
             return frame.iloc[:, headers.index(column_key(name))]
     if flag:
-        raise PoikerasError(
+        raise MissingColumn(
             f"{source} has no column {name!r}. It has {listing(frame.columns)}. "
             f"Name the right one with {flag}."
         )
@@ -187,22 +221,6 @@ def _locate(cell: str | bytes, folder: Path) -> str | bytes:
     if not cell or isinstance(cell, bytes) or "://" in cell:
         return cell
     return str(folder / cell.replace("\\", "/"))
-
-
-def label_key(label: str) -> str:
-    """Labels with one key are one class: case and spaces don't count, and `1.0` is `1`."""
-    words = unicodedata.normalize("NFKC", label).casefold().split()
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(words))
-
-
-def one_spelling(labels: Sequence[str]) -> list[str]:
-    counts = Counter(labels)
-    chosen: dict[str, str] = {}
-    for label in sorted(counts, key=lambda label: (-counts[label], len(label), label)):
-        key = label_key(label)
-        chosen.setdefault(key, key if key.lstrip("-").isdigit() else " ".join(label.split()))
-    spelling = {label: chosen[label_key(label)] for label in counts}
-    return [spelling[label] for label in labels]
 
 
 def split_names(posts: Posts) -> list[str]:

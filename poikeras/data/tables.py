@@ -15,6 +15,10 @@ CHUNK_ROWS = 2048
 FORMULA = re.compile(r"(?![-+]?\d+(\.\d+)?$)'*\s*[-+=@]")
 
 
+class MissingColumn(PoikerasError):
+    """A table lacks a column that was asked for."""
+
+
 def column_key(name: object) -> str:
     """A header as it is matched: `Place ID` and `place_id` are one column."""
     return re.sub(r"[\s_-]+", "_", str(name).strip().casefold())
@@ -41,7 +45,7 @@ def table_chunks(
     except formats.NoHeader as error:
         if not error.args[0]:
             raise PoikerasError(f"{path} is empty.") from None
-        raise PoikerasError(
+        raise MissingColumn(
             f"{path} has no column {key_columns[-1]!r}. Its first row has "
             f"{listing(error.args[0])}. Name the right one with {flag}."
         ) from None

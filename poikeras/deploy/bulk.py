@@ -1,25 +1,54 @@
 """Scoring any number of posts, through a model in memory, an export or a server."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from poikeras import progress
+from poikeras.data.labels import label_key
+from poikeras.data.layout import Layout
 from poikeras.data.objects import read_objects
 from poikeras.data.photos import UNDECODED, Failures, PhotoReader
-from poikeras.data.posts import KEPT, Posts, label_key
+from poikeras.data.posts import KEPT, Posts, Table, join_chunks, post_chunks
+from poikeras.data.tables import MissingColumn
 from poikeras.deploy.backend import Backend, replies
 from poikeras.errors import PoikerasError, listing
 
 PROBLEM = "image_problem"
+UNLIKE_TEXTS = [b"the pizza was worth the wait", b"a long hike, 12 miles up and down"]
 
 
 @dataclass(frozen=True)
 class Answers:
     values: np.ndarray  # A row for each post, in order.
     image_problems: dict[int, str]
+
+
+def reads_text(backend: Backend) -> bool:
+    """Every model of posts takes a text, so only its answers show whether it reads one."""
+    blanks = {name: [b""] * len(UNLIKE_TEXTS) for name in backend.inputs}
+    reply = backend(**blanks | {"text": UNLIKE_TEXTS})
+    answers = [reply[name] for name in ("scores", "embedding") if name in reply]
+    return not all(np.allclose(first, second, atol=1e-6) for first, second in answers)
+
+
+def chunks_for(
+    backend: Backend, table: Table, layout: Layout, keep: Sequence[str] = ()
+) -> Iterator[Posts]:
+    """The posts to be scored. The table needs a text column only if the model reads text."""
+    try:
+        yield from post_chunks(table, layout, labelled=False, keep=keep)
+    except MissingColumn:  # It comes before the first chunk.
+        if reads_text(backend):
+            raise
+        yield from post_chunks(table, replace(layout, reads_text=False), labelled=False, keep=keep)
+
+
+def posts_for(backend: Backend, table: Table, layout: Layout, keep: Sequence[str] = ()) -> Posts:
+    """As `chunks_for`, all at once."""
+    return join_chunks(chunks_for(backend, table, layout, keep))
 
 
 def photos_for(backend: Backend, posts: Posts) -> PhotoReader:

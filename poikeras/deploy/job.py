@@ -15,10 +15,10 @@ from filelock import FileLock, Timeout
 from poikeras import __version__, progress
 from poikeras.data.layout import Layout
 from poikeras.data.photos import Failures, PhotoReader
-from poikeras.data.posts import Posts, post_chunks
+from poikeras.data.posts import Posts
 from poikeras.data.tables import format_table
 from poikeras.deploy.backend import Backend
-from poikeras.deploy.bulk import PROBLEM, photos_for, predict_chunk
+from poikeras.deploy.bulk import PROBLEM, chunks_for, photos_for, predict_chunk
 from poikeras.errors import PoikerasError
 from poikeras.files import staged
 
@@ -42,7 +42,7 @@ def predict_table(
     """
 
     def chunks() -> Iterator[Posts]:
-        return post_chunks(table, layout, labelled=False, keep=keep)
+        return chunks_for(backend, table, layout, keep)
 
     digest = hashlib.sha256(repr([__version__, model_id, backend.classes, keep]).encode())
     sizes: list[int] = []

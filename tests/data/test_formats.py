@@ -1,5 +1,7 @@
 import json
+from dataclasses import replace
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -109,3 +111,43 @@ def test_what_crosses_splits_is_counted():
         ("text", "row 2."),
         ("place", "row 3."),
     ]
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_a_model_without_text_needs_no_text_column(kind, tmp_path):
+    path, layout = tmp_path / f"posts.{kind}", Layout(reads_text=False)
+    for frame in (FRAME, FRAME.drop(columns="Text")):
+        WRITERS[kind](frame, path)
+        rows = read_posts(path, layout, labelled=True).rows
+        assert rows["text"].tolist() == ["", "", ""]
+        assert rows["image"].tolist() == ["/photos/1.jpg", "", ""]
+
+
+def assert_given(table, expected):
+    """Compares as JSON, in which 1, 1.0, "1" and true all differ."""
+    posts = read_posts(table, Layout(), labelled=True)
+    assert json.dumps(posts.labels_as_given()) == json.dumps(expected)
+    first = replace(posts, rows=posts.rows.copy()).select(posts.rows["label"] == min(expected))
+    assert first.labels_as_given() == {min(expected): expected[min(expected)]}
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+@pytest.mark.parametrize("labels", [[1, 20], [False, True], [0.5, 1.5], ["007", "1"], ["1", "a"]])
+def test_labels_are_known_as_they_were_given(kind, labels, tmp_path):
+    WRITERS[kind](pd.DataFrame({"text": "a", "label": labels}), tmp_path / f"posts.{kind}")
+    assert_given(tmp_path / f"posts.{kind}", {str(label): label for label in labels})
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        (["1", "2", None], {"1": "1", "2": "2"}),
+        (pd.Categorical([1, 2, 2]), {"1": 1, "2": 2}),
+        (pd.array([1, 2, None], "Int64"), {"1": 1, "2": 2}),
+        (pd.Series([np.int8(1), np.True_, 2.0], dtype=object), {"1": 1, "2": 2.0, "True": True}),
+        (["Bar ", "bar", "Bar "], {"Bar": "Bar "}),
+        (pd.to_datetime(["2020-01-02"]).date, {"2020-01-02": "2020-01-02"}),
+    ],
+)
+def test_a_dataframes_labels_become_plain_values(labels, expected):
+    assert_given(pd.DataFrame({"label": labels}).assign(text="a"), expected)

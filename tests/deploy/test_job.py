@@ -71,3 +71,17 @@ def test_a_mistake_in_the_last_rows_is_found_before_any_scoring(predict, frame):
     frame.loc[140:, "image"] = "gone.jpg"
     with pytest.raises(PoikerasError, match=r"row 142: .*gone\.jpg: no such file"):
         predict(Lengths(limit=0))
+
+
+class PhotoSizes(Lengths):
+    """Scores a post by its photo alone."""
+
+    def __call__(self, text, image):
+        return super().__call__([b"x" * (len(photo) % 200) for photo in image], image)
+
+
+def test_only_a_model_that_reads_text_needs_a_text_column(predict, frame):
+    photos = frame.drop(columns="text")
+    assert predict(PhotoSizes(), photos) == predict(PhotoSizes(), frame)
+    with pytest.raises(PoikerasError, match="no column 'text'"):
+        predict(Lengths(), photos)

@@ -40,7 +40,7 @@ class Found:
 def read_tweets(paths: Iterable[Path], wanted: Container[str]) -> Found:
     found = Found()
     for path in paths:
-        for number, line in json_objects(path):
+        for number, line in json_objects(path, parse_int=str):
             try:
                 _add(line, wanted, found)
             except (AttributeError, KeyError, TypeError, IndexError) as error:
