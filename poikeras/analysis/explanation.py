@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 from PIL import Image
 
+from poikeras.analysis.destination import require_replaceable
 from poikeras.analysis.pages import render
 from poikeras.data.objects import Objects
 from poikeras.deploy.backend import Backend, Row, replies
@@ -57,8 +58,7 @@ class Explanation:
     def save(self, path: StrPath) -> Path:
         """Writes a page. It replaces an earlier explanation, and no other file."""
         path = Path(path)
-        if path.exists() and not (path.is_file() and _is_explanation(path)):
-            raise PoikerasError(f"{path} exists, and is not an explanation. Choose another --out.")
+        require_replaceable(path, MARK, "an explanation")
         with staged(path) as draft:
             draft.write_text(self._html(PAGE), encoding="utf-8")
         return path
@@ -80,11 +80,6 @@ class Explanation:
             return (values - values.min()) / max(values.max(), 1e-3)  # Even attention stays pale.
         values = np.maximum([-(part.change or 0) for part in parts], 0)
         return values / max(values.max(), 1e-3)
-
-
-def _is_explanation(path: Path) -> bool:
-    with path.open("rb") as file:
-        return MARK.encode() in (start := file.read(20_000)) or not start
 
 
 class Explainer:

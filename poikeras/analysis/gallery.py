@@ -1,26 +1,40 @@
-"""The private pages, which show posts: a run's worst mistakes, and what the image set right."""
+"""The private pages, which show posts: a run's worst mistakes, and what the image set right.
+
+They are written only when asked for, to a path that the user names.
+"""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from poikeras.analysis.destination import require_replaceable
 from poikeras.analysis.pages import render
+from poikeras.data.photos import one_photo
+from poikeras.data.posts import Posts
+from poikeras.errors import PoikerasError
 from poikeras.files import staged
 from poikeras.records.reader import Split
 
 SET_RIGHT = "private-set-right.html"
 SHOWN = 24
+MARK = "<!-- A private poikeras page. -->"
 
 
-def mistakes(split: Split, rows: np.ndarray, scores: np.ndarray, classes: Sequence[str]) -> str:
-    """`scores` are those of the split's `rows`."""
-    wrong = np.flatnonzero(scores.argmax(axis=1) != split.labels[rows])
-    notes = {
-        int(rows[at]): [f"Predicted: {classes[scores[at].argmax()]}, {scores[at].max():.0%}"]
-        for at in wrong[np.argsort(-scores[wrong].max(axis=1), kind="stable")][:SHOWN]
-    }
-    return _page(f"The most confident mistakes on {split.name}", split, notes, classes)
+def mistakes(posts: Posts, truth: np.ndarray, scores: np.ndarray, classes: Sequence[str]) -> str:
+    """The page of the posts that got a wrong class with the most confidence."""
+    predicted, confidence = scores.argmax(axis=1), scores.max(axis=1)
+    wrong = np.flatnonzero(predicted != truth)
+    cards = []
+    for at in wrong[np.argsort(-confidence[wrong], kind="stable")][:SHOWN]:
+        post, photo = posts.rows.iloc[at], b""
+        with suppress(PoikerasError):  # Scoring has named it already.
+            photo = one_photo(post["image"])
+        answer = f"Predicted: {classes[predicted[at]]}, {confidence[at]:.0%}"
+        cards.append(_card(post["id"], post["text"], photo, classes[truth[at]], answer))
+    return _page("The most confident mistakes", cards)
 
 
 def set_right(
@@ -31,28 +45,39 @@ def set_right(
     truth, seen = split.labels[rows], (split.has_image | split.has_objects)[rows]
     gained = np.flatnonzero(seen & (before != truth) & (after == truth))
     lost = np.sum(seen & (before == truth) & (after != truth))
-    notes = {int(rows[at]): [f"{text} said: {classes[before[at]]}"] for at in gained[:SHOWN]}
+    shown = gained[:SHOWN]
+    texts, photos = (split.pick(feature, rows[shown].tolist()) for feature in ("text", "image"))
+    cards = [
+        _card(
+            split.ids[row],
+            texts[row].decode(errors="replace"),
+            photos[row],
+            classes[truth[at]],
+            f"{text} said: {classes[before[at]]}",
+        )
+        for at, row in zip(shown, rows[shown], strict=True)
+    ]
     title = (
         f"With the image, {fused} set {len(gained):,} posts right, and got {lost:,} others wrong"
     )
-    return _page(title, split, notes, classes)
+    return _page(title, cards)
+
+
+def check_destination(path: Path) -> None:
+    """A private page replaces an earlier one, and no other file."""
+    require_replaceable(path, MARK, "a private page")
 
 
 def write_private(path: Path, page: str) -> None:
+    """Only the file's owner can read it."""
     with staged(path) as draft:
         draft.touch(mode=0o600)
         draft.write_text(page, encoding="utf-8")
 
 
-def _page(title: str, split: Split, notes: dict[int, list[str]], classes: Sequence[str]) -> str:
-    texts, photos = (split.pick(feature, list(notes)) for feature in ("text", "image"))
-    posts = [
-        {
-            "id": split.ids[row],
-            "text": texts[row].decode(errors="replace"),
-            "photo": photos[row],
-            "notes": [f"Labelled: {classes[split.labels[row]]}", *lines],
-        }
-        for row, lines in notes.items()
-    ]
-    return render("gallery.html", title=title, posts=posts)
+def _card(post_id: str, text: str, photo: bytes, label: str, answer: str) -> dict[str, Any]:
+    return {"id": post_id, "text": text, "photo": photo, "notes": [f"Labelled: {label}", answer]}
+
+
+def _page(title: str, cards: list[dict[str, Any]]) -> str:
+    return render("gallery.html", title=title, posts=cards, mark=MARK)
