@@ -9,15 +9,19 @@ from typing import Any
 
 import numpy as np
 
-BOOTSTRAP_DRAWS = 1000
+SUBSETS = {
+    "with_image": "with an image",
+    "without_image": "without an image",
+    "without_text": "without text",
+}
 
 
 def overall_scores(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
-    """Macro averages run over the classes that occur in either array, as in scikit-learn."""
+    """Macro averages run over the classes that `truth` has."""
     from sklearn.metrics import precision_recall_fscore_support
 
     precision, recall, f1, support = precision_recall_fscore_support(
-        truth, predicted, zero_division=0
+        truth, predicted, labels=np.unique(truth), zero_division=0
     )
     return {
         "macro_f1": float(f1.mean()),
@@ -38,16 +42,20 @@ def score_report(
     has_text: np.ndarray | None = None,
     groups: np.ndarray | None = None,
 ) -> dict[str, Any]:
-    """Scores for all posts, for those with and without an image, and for each class.
+    """Scores for all posts, for each of `SUBSETS` (None if it is empty), and for each class.
 
     Posts with one value in `groups`, such as those of one place, are not independent.
     """
     from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
     predicted = scores.argmax(axis=1)
-    report: dict[str, Any] = overall_scores(truth, predicted)
-    for name, rows in (("with_image", has_image), ("without_image", ~has_image)):
-        report[name] = overall_scores(truth[rows], predicted[rows]) if rows.any() else None
+    has_text = np.ones(len(truth), bool) if has_text is None else has_text
+    groups = np.arange(len(truth)) if groups is None else np.asarray(groups)
+
+    report = _scores_with_intervals(truth, predicted, groups)
+    for name, rows in zip(SUBSETS, (has_image, ~has_image, ~has_text), strict=True):
+        subset = (truth[rows], predicted[rows], groups[rows])
+        report[name] = _scores_with_intervals(*subset) if rows.any() else None
     labels = range(len(classes))
     columns = precision_recall_fscore_support(truth, predicted, labels=labels, zero_division=0)
     report["classes"] = {
@@ -56,6 +64,20 @@ def score_report(
     }
     report["confusion"] = confusion_matrix(truth, predicted, labels=labels).tolist()
     return report
+
+
+def _scores_with_intervals(
+    truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray
+) -> dict[str, Any]:
+    from poikeras.intervals import headline
+
+    estimates = headline(truth, predicted, groups)
+    intervals = {name: ends for name, (_, *ends) in estimates["model"].items()}
+    return {
+        **overall_scores(truth, predicted),
+        "intervals": intervals,
+        "against_majority": estimates,
+    }
 
 
 def p_value(scores: Sequence[float], baseline: Sequence[float]) -> float:
@@ -70,31 +92,16 @@ def p_value(scores: Sequence[float], baseline: Sequence[float]) -> float:
         return float(stats.ttest_ind(scores, baseline, equal_var=False).pvalue)
 
 
-def by_subset(report: dict[str, Any]) -> list[tuple[str, dict[str, float]]]:
+def by_subset(report: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
     """A report's overall scores, titled, for all posts and for each kind that it has."""
-    kinds = [("with an image", report["with_image"]), ("without an image", report["without_image"])]
-    return [("all posts", report)] + [(title, scores) for title, scores in kinds if scores]
+    subsets = [(title, report[name]) for name, title in SUBSETS.items() if report.get(name)]
+    return [("all posts", report), *subsets]
 
 
 def against_majority(confusion: np.ndarray) -> dict[str, dict[str, list[float]]]:
-    """Accuracy and macro F1 of the model, of always giving the commonest class, and their
-    difference. Each is a value and its 95% interval, from resampling the posts."""
-    truth, predicted = np.nonzero(confusion)
-    cells, classes = confusion[truth, predicted], np.eye(len(confusion))
-    draws = np.random.default_rng(0).multinomial(cells.sum(), cells / cells.sum(), BOOTSTRAP_DRAWS)
-    counts = np.vstack([cells, draws])  # [what was seen and then each draw, cell]
+    """A report's `against_majority`, from its confusion matrix alone, and so with no groups."""
+    from poikeras.intervals import headline
 
-    def scores(answers: np.ndarray) -> np.ndarray:
-        right = (counts * (answers == truth)) @ classes[truth]
-        both = counts @ (classes[truth] + classes[answers])
-        f1 = (2 * right / np.maximum(both, 1)).sum(axis=1) / (both > 0).sum(axis=1)
-        return np.stack([f1, right.sum(axis=1) / cells.sum()])
-
-    model, majority = scores(predicted), scores(np.full_like(truth, confusion.sum(1).argmax()))
-    return {
-        system: {
-            name: [row[0], *np.quantile(row[1:], [0.025, 0.975])]
-            for name, row in zip(("macro_f1", "accuracy"), values, strict=True)
-        }
-        for system, values in (("model", model), ("majority", majority), ("gain", model - majority))
-    }
+    cells = np.nonzero(confusion)
+    truth, predicted = np.repeat(cells, confusion[cells], axis=1)
+    return headline(truth, predicted, np.arange(len(truth)))

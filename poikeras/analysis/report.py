@@ -23,7 +23,8 @@ def render_report(config: dict[str, Any], metrics: dict[str, Any], template: str
         metrics=metrics,
         split=split,
         by_subset=by_subset,
-        headline=against_majority(np.array(metrics[split]["confusion"])),
+        headline=metrics[split].get("against_majority")  # A version 1 run lacks it.
+        or against_majority(np.array(metrics[split]["confusion"])),
         curves=charts.learning_curves(training) if training else [],
         reliability=charts.reliability_plot(calibration) if calibration else "",
     )

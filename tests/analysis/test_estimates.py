@@ -50,7 +50,7 @@ def test_the_headline_is_scikit_learns(pairs):
     truth, predicted = np.array(pairs).T
     headline = against_majority(confusion_matrix(truth, predicted, labels=range(4)))
     assert headline["model"]["macro_f1"][0] == pytest.approx(
-        f1_score(truth, predicted, average="macro")
+        f1_score(truth, predicted, labels=np.unique(truth), average="macro")
     )
     assert headline["majority"]["accuracy"][0] == pytest.approx(
         np.bincount(truth).max() / len(truth)
