@@ -92,7 +92,9 @@ class Explainer:
             prepared = model.prepare(post)
             features = model.encode(prepared)
             seen = {k: v for k, v in (prepared | features).items() if k in ("pixels", "has_image")}
-            return model.head(features, attention=True) | seen
+            if model.fallbacks:
+                seen["fell_back"] = model.fallbacks.replaces(features)
+            return model.classify(features, attention=True) | seen
 
         self._look = tf.function(look, [specs], autograph=False)
 
@@ -110,19 +112,21 @@ class Explainer:
             after = [row for reply in replies(self.backend, rows) for row in reply["scores"]]
             return [float(row[scores.argmax()] - scores.max()) for row in after]
 
+        fell_back = bool(outputs.get("fell_back"))  # The answer is then not the gate's.
+        has_gate = "text_share" in outputs and not fell_back
         words = self._words(text.split(), outputs.get("token_attention"), changes)
         return Explanation(
             scores={
                 self.model.classes[at]: float(scores[at])
                 for at in np.argsort(-scores, kind="stable")
             },
-            text_share=float(outputs["text_share"]) if "text_share" in outputs else None,
+            text_share=float(outputs["text_share"]) if has_gate else None,
             image_change=changes(self._modality, [b""])[0] if seen else None,
             words=words,
             unread_words=len(text.split()) - len(words),
             regions=self._regions(outputs, objects, changes) if seen else [],
             photo=photo,
-            probed=self.model.head.probes is not None,
+            probed=self.model.head.probes is not None or fell_back,
         )
 
     def _words(

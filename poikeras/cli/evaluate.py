@@ -1,12 +1,13 @@
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
+from poikeras.catalog import FUSIONS
 from poikeras.cli.backends import open_run
-from poikeras.cli.display import print_scores
+from poikeras.cli.display import print_classes, print_scores
 from poikeras.cli.options import (
     AuthorOptions,
     Languages,
@@ -26,37 +27,59 @@ def evaluate(
     data: Annotated[Path, Option(help="A table of labelled posts, or a PAN corpus.")],
     split: Annotated[str | None, Option(help="Score only this split.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print every score, as JSON.")] = False,
+    mistakes: Annotated[
+        Path | None, Option(help="Write a private HTML page that shows the worst mistakes.")
+    ] = None,
     language: Languages = None,
 ) -> None:
-    """Score a run on labelled posts. A table's splits are scored apart, never mixed."""
-    from poikeras import run_folder
-    from poikeras.data.posts import read_posts
+    """Score a run on labelled posts. Splits, and the posts that it has seen, are scored apart."""
+    from poikeras import progress, run_folder
+    from poikeras.data.fingerprints import CANNOT_TELL
+    from poikeras.data.recognition import needs_text, read_labelled
 
     config = run_folder.read_config(run)
     if other := task_module(config["task"], layout, AuthorOptions(languages=language or ())):
-        if split:
-            raise PoikerasError("--split is for tables. Give one corpus as --data.")
+        if split or mistakes:
+            raise PoikerasError("--split and --mistakes are for tables, not for a corpus.")
         other.evaluate(run, data, language or (), as_json)
         return
-    layout = replace(layout, trained_on=config["columns"])
-    posts = read_posts(data, layout, labelled=True)
-    present = set(posts.rows["split"][posts.rows["label"] != ""])
+    uses = FUSIONS[config["settings"]["fusion"]]
+    layout = replace(layout, trained_on=config["columns"], reads_text=needs_text(uses))
+    posts = read_labelled(data, layout)
     if split:
         require_choice("split", split, SPLITS)
-        present &= {split}
-    if not present:
+        posts = posts.select(posts.rows["split"] == split)
+    if not any(posts.rows["label"]):
         raise PoikerasError(f"{data} has no labelled {split + ' ' if split else ''}posts.")
+    if mistakes:
+        from poikeras.analysis import gallery
+
+        gallery.check_destination(mistakes)
+    fingerprints = run_folder.read_files(run).get(run_folder.FINGERPRINTS)
+    if fingerprints is None:
+        progress.say(CANNOT_TELL)
 
     export = open_run(run)
     from poikeras.analysis.evaluation import evaluate_posts
 
-    unsplit = "all" if present == {""} else "other"
-    reports = {
-        name or unsplit: evaluate_posts(export, posts.select(posts.rows["split"] == name))
-        for name in (*SPLITS, "")
-        if name in present
-    }
+    found = evaluate_posts(export, posts, uses, fingerprints)
+    reports = found.reports_by_split()
+    if mistakes:
+        found.write_mistakes(mistakes)
+        progress.say(f"The worst mistakes are in {mistakes}, which shows people's posts.")
     if as_json:
         print(json.dumps(reports, indent=2))
     else:
-        print_scores(reports)
+        _print(reports)
+
+
+def _print(reports: dict[str, dict[str, Any]]) -> None:
+    if len(reports) > 1 and "all" in reports:
+        reports["unseen"] = reports.pop("all")
+    print_scores(reports)
+    last = list(reports)[-1]
+    if len(reports) > 1:
+        print(f"Each class, for {last}:")
+    print_classes(reports[last])
+    if "train" in reports:
+        print("Scores on train don't tell how the run does on new posts.")

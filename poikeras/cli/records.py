@@ -45,4 +45,4 @@ def _write_posts(data: Path, layout: Layout, out: str) -> None:
     from poikeras.records.writer import write_records
 
     manifest = write_records(posts, failures, out)
-    print(manifest.summary(), manifest.class_counts(), *crossings(posts.posts), sep="\n")
+    print(manifest.summary(), manifest.class_counts(), *crossings(posts), sep="\n")

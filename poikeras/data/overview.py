@@ -3,16 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from poikeras.data.posts import Posts
-from poikeras.data.splits import STOCK_PHRASE_LENGTH, repost_keys
+from poikeras.data.groups import STOCK_PHRASE_LENGTH, repost_keys
+from poikeras.data.splits import SplitPosts
 
 
-def crossings(posts: Posts) -> list[str]:
+def crossings(data: SplitPosts) -> list[str]:
     """A line for each of texts, photos and places that held-out posts share with another split."""
-    rows, lines = posts.rows, []
+    posts, rows, lines = data.posts, data.posts.rows, []
     texts = [k if len(k) >= STOCK_PHRASE_LENGTH else "" for k in repost_keys(rows["text"].tolist())]
     rank = rows["split"].map({"train": 0, "dev": 1, "test": 2}).to_numpy()
-    for kind, keys in (("text", texts), ("photo", rows["image"]), ("place", rows["group"])):
+    for kind, keys in (("text", texts), ("photo", data.photo_keys), ("place", rows["group"])):
         values = np.array(keys, dtype=object)
         earliest = pd.Series(rank).groupby(pd.factorize(values)[0]).transform("min").to_numpy()
         repeated = np.flatnonzero((rank > earliest) & (values != ""))

@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from poikeras.models.encoders import Encoder, ImageEncoder, TextEncoder
+from poikeras.models.fallbacks import Fallbacks
 from poikeras.models.head import Head
 from poikeras.models.lxmert import JointEncoder
 from poikeras.models.objects import ObjectDecoder, ObjectFiller
@@ -25,7 +26,8 @@ PARTS: tuple[str, ...] = (
     "decoder",
     "image_encoder",
 )
-PARTS += ("object_decoder", "object_filler", "joint_encoder")
+PARTS += ("object_decoder", "object_filler", "joint_encoder", "fallbacks")
+MARKER_TOKENS = 2  # The start and the end, which even an empty text has.
 
 
 @keras.saving.register_keras_serializable("poikeras")
@@ -36,7 +38,7 @@ class PostModel(keras.Model):
     that uses one modality still takes both inputs, and has no layers for the other. A fusion
     of detected objects takes `objects` in place of `image`.
 
-    It runs in three stages, `prepare`, `encode` and `head`. Training enters part of the way
+    It runs in three stages, `prepare`, `encode` and `classify`. Training enters part of the way
     along, with what it has cached, and so goes through the very layers that are served.
 
     Example:
@@ -57,6 +59,7 @@ class PostModel(keras.Model):
         object_decoder: ObjectDecoder | None = None,
         object_filler: ObjectFiller | None = None,
         joint_encoder: JointEncoder | None = None,
+        fallbacks: Fallbacks | None = None,
         **kwargs: Any,
     ) -> None:
         # These attribute names are the paths of the weights in every stored model.keras.
@@ -64,7 +67,7 @@ class PostModel(keras.Model):
         self.normalizer, self.tokenizer, self.text_encoder = normalizer, tokenizer, text_encoder
         self.decoder, self.image_encoder = decoder, image_encoder
         self.object_decoder, self.object_filler = object_decoder, object_filler
-        self.joint_encoder = joint_encoder
+        self.joint_encoder, self.fallbacks = joint_encoder, fallbacks
         inputs = self._symbolic_inputs()
         super().__init__(inputs=inputs, outputs=self.run(inputs)["scores"], **kwargs)
         self.classes = list(classes)
@@ -83,8 +86,11 @@ class PostModel(keras.Model):
     def encode(self, batch: Tensors, training: bool | None = None) -> Tensors:
         """Replaces `token_ids` and `pixels`, where the batch has them, with their features."""
         features = dict(batch)
+        if self.tokenizer:
+            features["has_text"] = keras.ops.any(features["text_mask"][:, MARKER_TOKENS:], axis=1)
         if self.object_filler:
             features |= self.object_filler(features.pop("objects"), features.pop("object_mask"))
+            features["objects_vector"] = features["image_vector"]
         if self.joint_encoder:
             features["image_vector"] = self.joint_encoder(dict(features), training=training)
         if self.text_encoder and "token_ids" in features:
@@ -97,11 +103,26 @@ class PostModel(keras.Model):
             )
         return features
 
+    def classify(self, features: Tensors, *, attention: bool = False) -> Tensors:
+        """The head's outputs, with the scores of the fallbacks for the posts that need them."""
+        outputs = self.head(features, attention=attention)
+        if self.fallbacks:
+            outputs["scores"] = self.fallbacks(outputs["scores"], features)
+        return outputs
+
     def run(self, posts: Tensors) -> Tensors:
         """All of the head's outputs, and `has_image` from a model that looks at images."""
         features = self.encode(self.prepare(posts))
         seen = {"has_image": features["has_image"]} if "has_image" in features else {}
-        return self.head(features) | seen
+        return self.classify(features) | seen
+
+    def pooled_width(self, modality: str) -> int:
+        """The width of the vector that stands for a `text`, an `image` or `objects`."""
+        layer = (
+            self.object_filler if modality == "objects" else getattr(self, f"{modality}_encoder")
+        )
+        assert layer
+        return layer.width
 
     def tuned_encoders(self) -> list[Encoder]:
         encoders = (self.text_encoder, self.image_encoder, self.joint_encoder)

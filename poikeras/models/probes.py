@@ -69,5 +69,10 @@ class Probes(keras.layers.Layer):
             terms.append(evidence)
         return ops.stack(terms, axis=-1)
 
+    def soften(self, temperature: float) -> None:
+        """Scales the scores by a temperature, from now on."""
+        self.mix.assign(self.mix / temperature)
+        self.offset.assign(self.offset / temperature)
+
     def call(self, scores: Tensor, features: dict[str, Tensor]) -> Tensor:
         return ops.softmax(ops.sum(self.terms(scores, features) * self.mix, axis=-1) + self.offset)

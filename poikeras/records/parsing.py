@@ -7,6 +7,7 @@ FEATURES = {
     "text": tf.io.FixedLenFeature([], tf.string),
     "image": tf.io.FixedLenFeature([], tf.string),  # Empty when the post has none.
     "label": tf.io.FixedLenFeature([], tf.int64),  # Index into the manifest's classes.
+    "group": tf.io.FixedLenFeature([], tf.string, ""),  # Only for a post that has a place.
     # Only in records that were built with detected objects.
     "objects": tf.io.FixedLenFeature([], tf.string, ""),
     "tags": tf.io.FixedLenFeature([], tf.string, ""),

@@ -1,18 +1,23 @@
 """Reading a records folder."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import tensorflow as tf
 
+from poikeras.catalog import Fusion
+from poikeras.data.recognition import Identities
 from poikeras.errors import PoikerasError
 from poikeras.files import StrPath
 from poikeras.records.location import Location
 from poikeras.records.manifest import Manifest
 from poikeras.records.parsing import FEATURES
+
+VALUES_A_READ = 16
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,7 @@ class Split:
     shards: list[str]
     ids: list[str]
     labels: np.ndarray
+    places: list[str]
     has_image: np.ndarray
     has_objects: np.ndarray
     digests: dict[str, str]  # Of `text`, `image`, `label`, and `objects` if there are any.
@@ -35,6 +41,16 @@ class Split:
         spec = {feature: FEATURES[feature]}
         records = tf.data.TFRecordDataset(self.shards)
         return records.map(lambda record: tf.io.parse_single_example(record, spec)[feature])
+
+    def values(self, feature: str) -> Iterator[bytes]:
+        """As `stream`, for Python. Nothing is read until it is asked for."""
+        for batch in self.stream(feature).batch(VALUES_A_READ).as_numpy_iterator():
+            yield from batch
+
+    def identities(self, uses: Fusion) -> Identities:
+        texts = [text.decode(errors="replace") for text in self.values("text")]
+        columns = {"id": self.ids, "text": texts, "label": self.labels, "group": self.places}
+        return Identities.of(pd.DataFrame(columns, dtype=object), self.values("image"), uses)
 
     def pick(self, feature: str, rows: list[int]) -> dict[int, bytes]:
         """One feature of a few posts."""
@@ -75,8 +91,9 @@ def _scan(name: str, shards: Mapping[Any, int]) -> Split:
     parts = ["text", "image", "label"] + ["objects"] * bool(posts["has_objects"].any())
     digests = {part: hashlib.sha256(posts[part].data).hexdigest() for part in parts}
     ids = [post_id.decode() for post_id in posts["id"]]
+    places = [place.decode() for place in posts["group"]]
     flags = posts["has_image"], posts["has_objects"]
-    return Split(name, list(map(str, shards)), ids, posts["label"], *flags, digests)
+    return Split(name, list(map(str, shards)), ids, posts["label"], places, *flags, digests)
 
 
 def outlines(

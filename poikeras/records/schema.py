@@ -32,7 +32,12 @@ class Example(proto.Message):
 
 
 def serialize(
-    post_id: str, text: str, image: bytes, label: int, objects: Objects | None = None
+    post_id: str,
+    text: str,
+    image: bytes,
+    label: int,
+    objects: Objects | None = None,
+    group: str = "",
 ) -> bytes:
     example = Example.pb()()
     features = example.features.feature
@@ -40,6 +45,8 @@ def serialize(
     features["text"].bytes_list.value.append(text.encode())
     features["image"].bytes_list.value.append(image)
     features["label"].int64_list.value.append(label)
+    if group:
+        features["group"].bytes_list.value.append(group.encode())
     if objects:
         features["objects"].bytes_list.value.append(objects.packed())
         features["tags"].bytes_list.value.append("\n".join(objects.tags).encode())

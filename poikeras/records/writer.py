@@ -67,7 +67,8 @@ def write_shard(path: Location, posts: Posts, classes: list[str]) -> Written:
             objects = read_objects(post.objects) if "objects" in posts.rows else None
             widths |= {objects.values.shape[1] - 4} if objects and len(objects.values) else set()
             with_image += bool(image)
-            writer.write(serialize(post.id, post.text, image, class_index[post.label], objects))
+            label = class_index[post.label]
+            writer.write(serialize(post.id, post.text, image, label, objects, post.group))
     return Written(with_image, photos.described(), sorted(widths))
 
 

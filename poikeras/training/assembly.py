@@ -10,6 +10,7 @@ from poikeras import progress
 from poikeras.catalog import FUSIONS, short_name
 from poikeras.data.language import MULTILINGUAL_ABOVE
 from poikeras.errors import PoikerasError
+from poikeras.models.fallbacks import Fallbacks
 from poikeras.models.head import Head
 from poikeras.models.objects import ObjectDecoder, ObjectFiller
 from poikeras.models.post_model import PostModel
@@ -17,7 +18,7 @@ from poikeras.models.pretrained import load_image_encoder, load_lxmert, load_tex
 from poikeras.preprocess.images import ImageDecoder
 from poikeras.preprocess.text import TextNormalizer, emoji_names
 from poikeras.preprocess.tokens import Tokenizer
-from poikeras.records.reader import Split
+from poikeras.records.reader import Records, Split
 from poikeras.training.presets import Choices, Settings
 from poikeras.training.source import Source
 
@@ -25,6 +26,8 @@ MIN_TOKEN_LIMIT = 64
 MAX_TOKEN_LIMIT = 512
 UNREADABLE_ABOVE = 0.25
 TUNED_FROM = 1200  # Training posts. With a third as many, tuning lost 16 points of macro F1.
+# With this share of the training posts lacking a photo, the fusion learns to do without one.
+LEARNT_WITHOUT_PHOTOS = 0.25
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,16 @@ class Assembly:
     settings: Settings  # With the token limit filled in.
     token_counts: dict[str, np.ndarray]  # Each split's posts' lengths, before they are cut.
     token_shares: dict[str, float] | None  # `unknown` and `truncated`, of the training tokens.
+
+
+def for_modalities(choices: Choices, source: Source) -> Choices:
+    """A fusion of texts and photos becomes a model of one, if no training post has the other."""
+    uses = FUSIONS[choices.fusion]
+    if not (uses.text and uses.image) or source.has_texts == source.has_images:
+        return choices
+    fusion, lacking = ("text", "a photo") if source.has_texts else ("image", "a text")
+    progress.say(f"No training post has {lacking}, so this run trains --fusion {fusion}.")
+    return replace(choices, fusion=fusion)
 
 
 def settle(choices: Choices, source: Source) -> Settings:
@@ -115,7 +128,7 @@ def assemble(settings: Settings, source: Source) -> Assembly:
         settings, tokenizer.max_tokens = replace(settings, max_tokens=limit), limit
         shares = _token_shares(settings, limit, *tallies["train"])
     encoders = {"text": text_encoder, "image": image_encoder}
-    frozen = [name for name, encoder in encoders.items() if encoder and not encoder.trainable]
+    frozen = {name: one.width for name, one in encoders.items() if one and not one.trainable}
     head = Head(
         settings.fusion,
         len(records.classes),
@@ -125,7 +138,7 @@ def assemble(settings: Settings, source: Source) -> Assembly:
         standardize=settings.standardize,
         text_dropout=settings.text_dropout,
         image_dropout=settings.image_dropout,
-        probed=frozen if settings.probe_rank else [],
+        probed=list(frozen) if settings.probe_rank else [],
         probe_rank=settings.probe_rank or 0,
     )
     model = PostModel(
@@ -139,8 +152,27 @@ def assemble(settings: Settings, source: Source) -> Assembly:
         object_decoder=ObjectDecoder(width) if width else None,
         object_filler=ObjectFiller(width) if width else None,
         joint_encoder=joint,
+        fallbacks=_fallbacks(settings, records, frozen | ({"objects": width} if width else {})),
     )
     return Assembly(model, settings, counts, shares)
+
+
+def _fallbacks(settings: Settings, records: Records, widths: dict[str, int]) -> Fallbacks | None:
+    """`widths` has those of the pooled vectors that can be probed, by modality."""
+    uses, train, class_count = (
+        FUSIONS[settings.fusion],
+        records.splits["train"],
+        len(records.classes),
+    )
+    if not settings.fallbacks or settings.fusion == "majority":
+        return None
+    if not (uses.text and (uses.image or uses.objects)):
+        return Fallbacks(class_count)
+    has_photo = train.has_objects if uses.objects else train.has_image
+    is_learnt = settings.subset == "all" and np.mean(~has_photo) >= LEARNT_WITHOUT_PHOTOS
+    text = {name: width for name, width in widths.items() if name == "text"}
+    photo = {name: width for name, width in widths.items() if name != "text"}
+    return Fallbacks(class_count, without_text=photo, without_photo=None if is_learnt else text)
 
 
 def _require_rcnn_features(train: Split, width: int | None, expected: int) -> None:

@@ -1,11 +1,13 @@
 """Batches of cached posts: shuffled by index, and grouped by length so that little is padding."""
 
+import copy
 from collections.abc import Iterator, Sequence
+from typing import Self
 
 import numpy as np
 import tensorflow as tf
 
-from poikeras.models.post_model import PostModel
+from poikeras.models.post_model import MARKER_TOKENS, PostModel
 from poikeras.training.features import SplitFeatures
 
 BATCHES_SORTED_TOGETHER = 16
@@ -64,7 +66,9 @@ class PostBatches(Batches):
 
     def __init__(self, model: PostModel, features: SplitFeatures, rows: np.ndarray) -> None:
         self.split, self.rows = features.split, rows
+        self._model, self._features = model, features
         self._text, self._image, self._objects = features.text, features.image, features.objects
+        self._shows_photos = True
         lengths = self._text.lengths[rows] if self._text else np.zeros(len(rows))
         super().__init__(self.split.labels[rows], lengths)
         encoder = model.image_encoder
@@ -75,14 +79,33 @@ class PostBatches(Batches):
                 [encoder.average_vector.numpy(), encoder.average_regions.numpy()]
             )
 
+    def select(self, keep: np.ndarray) -> "PostBatches":
+        return PostBatches(self._model, self._features, self.rows[keep])
+
+    def without_photos(self) -> Self:
+        """The same posts, as they would be read if none had a photo."""
+        hidden = copy.copy(self)
+        hidden._shows_photos = False
+        return hidden
+
     def has(self, modality: str) -> np.ndarray:
-        """Which posts have it. An empty text is a text."""
-        return getattr(self, f"_{modality}").lengths[self.rows] > 0
+        """Which posts have a `text`, an `image` or `objects`, as the model sees them."""
+        steps = getattr(self, f"_{modality}").lengths[self.rows]
+        if modality != "text":
+            return (steps > 0) & self._shows_photos
+        encoder = self._model.text_encoder
+        has_vector = bool(encoder and not encoder.trainable)  # It is stored before the tokens.
+        return steps - has_vector > MARKER_TOKENS
 
     def vectors(self, modality: str, positions: np.ndarray) -> np.ndarray:
-        """A frozen encoder's pooled vectors, with zeros for the posts that have no photo."""
+        """A frozen encoder's pooled vectors, or the objects' means. Zeros stand for none."""
         store = getattr(self, f"_{modality}")
-        return np.array([store[post][:1].sum(axis=0) for post in self.rows[positions]], np.float32)
+        vectors = np.zeros((len(positions), self._model.pooled_width(modality)), np.float32)
+        for row in np.flatnonzero(self.has(modality)[positions]):
+            steps = store[self.rows[positions[row]]]
+            is_objects = modality == "objects"
+            vectors[row] = steps[:, 4:].mean(axis=0, dtype=np.float32) if is_objects else steps[0]
+        return vectors
 
     def read(self, positions: np.ndarray) -> Arrays:
         posts = self.rows[positions]
@@ -96,8 +119,9 @@ class PostBatches(Batches):
                 batch["text_mask"] = valid[:, 1:]
         if self._objects:
             batch["objects"], batch["object_mask"] = pad([self._objects[post] for post in posts])
+            batch["object_mask"] &= self._shows_photos
         if self._image:
-            present = batch["has_image"] = self._image.lengths[posts] > 0
+            present = batch["has_image"] = (self._image.lengths[posts] > 0) & self._shows_photos
             images = np.repeat(self._absent[None], len(posts), axis=0)
             for row in np.flatnonzero(present):
                 images[row] = self._image[posts[row]]

@@ -26,6 +26,7 @@ from poikeras.preprocess.text import TextNormalizer
 from poikeras.preprocess.tokens import Tokenizer
 from poikeras.records.reader import Split
 from poikeras.threads import BATCHES_IN_FLIGHT, map_ahead
+from poikeras.training.average_image import AverageImage
 from poikeras.training.cache import Cache, Rows, Store
 
 TEXT_BATCH = 32
@@ -69,7 +70,7 @@ def cached_features(
             size = image.bytes_each * int(split.has_image.sum())
             jobs["image", name] = _Job(entry, len(split), size, partial(image.rows, split))
         train = splits["train"]
-        entry = cache.entry(["average", model.image_encoder.size, train.digests["image"]])
+        entry = cache.entry(["safe average", model.image_encoder.size, train.digests["image"]])
         size = 4 * int(np.prod(model.image_encoder.average_image.shape))
         jobs["average", "train"] = _Job(entry, 1, size, partial(image.average, train))
     if model.object_decoder:
@@ -217,15 +218,14 @@ class _ImageStage:
     def _decoded(self, split: Split) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         photos = split.stream("image").enumerate().filter(lambda _, file: tf.not_equal(file, ""))
         batches = photos.batch(IMAGE_BATCH).map(lambda posts, files: (posts, *self.decoder(files)))
-        total, count = np.zeros((self.encoder.size, self.encoder.size, 3), np.int64), 0
+        average = AverageImage(self.encoder.size)
         failures = Failures(photos=self.photos)
         with progress.bar(f"Encoding {split.name} photos", int(split.has_image.sum())) as advance:
             for posts, pixels, decoded in batches.prefetch(2).as_numpy_iterator():
                 failures.add([f"Post {split.ids[post]}: {UNDECODED}." for post in posts[~decoded]])
                 if decoded.any():
-                    total += pixels.sum(axis=0, dtype=np.uint16)  # Zeros where not decoded.
-                    count += decoded.sum()
+                    average.add(pixels[decoded])
                     yield posts[decoded], pixels[decoded]
                 advance(len(posts))
         failures.report()
-        self._averages[split.name] = (total / max(count, 1)).astype(np.float32)
+        self._averages[split.name] = average.pixels()

@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 
 from poikeras.catalog import FUSIONS, find_encoder, short_name
 from poikeras.errors import PoikerasError, require_choice
@@ -39,6 +40,8 @@ class Settings:
     dropout: float = 0.2
     # Balanced class weights over-predict rare classes. Scores get this much of the log prior back.
     prior_weight: float = 0.5
+    # Posts that lack their text or their photo are scored by a model of what they have.
+    fallbacks: bool = True
 
     batch_size: int = 32
     epochs: int = 30
@@ -53,6 +56,12 @@ class Settings:
     # Stored experiments key their runs by this class's repr, so newer fields stay out of it.
     tuned_layers: int | None = field(default=None, repr=False)  # Of the text encoder, from the top.
     probe_rank: int | None = field(default=None, repr=False)  # Gives frozen encoders probes.
+
+    def local_encoders(self) -> list[str]:
+        """The modalities whose encoders come from files on this machine."""
+        names = {"text": self.text_encoder, "image": self.image_encoder}
+        sources = {modality: find_encoder(modality, name) for modality, name in names.items()}
+        return [modality for modality, row in sources.items() if Path(row.source).exists()]
 
     def public(self) -> dict[str, object]:
         """For files that get shared: a local encoder is named without its path."""
@@ -95,6 +104,7 @@ PRESETS = {
         standardize=False,
         weight_decay=False,
         prior_weight=0.0,
+        fallbacks=False,
         batch_size=8,
         patience=None,
         select_by="loss",
@@ -159,7 +169,7 @@ class Choices:
     def settings(self) -> Settings:
         preset = PRESETS[self.preset]
         if FUSIONS[self.fusion].lxmert:  # It is tuned whole, and so trains as in the paper.
-            preset = replace(PRESETS["paper"], image_encoder="lxmert")
+            preset = replace(PRESETS["paper"], image_encoder="lxmert", fallbacks=preset.fallbacks)
         if preset.preset == "paper":
             encoder = short_name(self.image_encoder or preset.image_encoder).rpartition("/")[2]
             epochs, rate, dropout = next(

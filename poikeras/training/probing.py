@@ -1,43 +1,91 @@
 """Fitting the probes in closed form, and weighing them against the trained fusion on dev."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import linalg, optimize, special
 
 from poikeras.models.probes import Probe, Probes
-from poikeras.training.batches import PostBatches
+from poikeras.training.batches import Arrays, PostBatches
 
 # A solve takes the cube of its posts. Blocks are solved apart and averaged, so time is linear.
 BLOCK = 6000
 RIDGES = (0.1, 0.3, 1.0, 3.0, 10.0)
 QUADRATIC_SHARE = 0.35  # Of the kernel.
-# The mean and spread of each weight's prior, which is what a small dev split falls back on.
-FUSION_WEIGHT, PROBE_WEIGHT, FREQUENCY_WEIGHT = (0.5, 0.25), (2.5, 2.0), (0.25, 0.5)
-MIN_FUSION_WEIGHT = 0.1
+POSTS_A_PASS = 256
+
+
+@dataclass(frozen=True)
+class Priors:
+    """The mean and spread of each weight's prior, which is what a small dev split falls back on."""
+
+    fusion: tuple[float, float] = (0.5, 0.25)
+    probe: tuple[float, float] = (2.5, 2.0)
+    frequency: tuple[float, float] = (0.25, 0.5)
+    fusion_bounds: tuple[float, float | None] = (0.1, None)
 
 
 def fit_probes(
     probes: Probes, train: PostBatches, dev: PostBatches, scores: np.ndarray, prior_weight: float
 ) -> dict[str, float]:
     """`scores` are the fusion's own, on dev. Returns the weight of it and of each probe."""
-    features = {}
+    solve_probes(probes, train, dev)
+    return weigh_probes(probes, train, dev, scores, prior_weight, Priors())
+
+
+def solve_probes(
+    probes: Probes, train: PostBatches, dev: PostBatches, *, solved: Probes | None = None
+) -> None:
+    """A probe that `solved` has already is copied from there."""
+    done = dict(zip(solved.modalities, solved.probes, strict=True)) if solved else {}
     for name, probe in zip(probes.modalities, probes.probes, strict=True):
-        vectors = features[f"{name}_vector"] = dev.vectors(name, np.arange(len(dev)))
-        present = features[f"has_{name}"] = dev.has(name)
-        _fit(probe, name, train, vectors[present], dev.labels[present])
-    classes = scores.shape[1]
+        if name in done and done[name].rank == probe.rank:
+            probe.set_weights(done[name].get_weights())
+        elif train.has(name).any():
+            judges = np.flatnonzero(dev.has(name))[:BLOCK]
+            _fit(probe, name, train, dev.vectors(name, judges), dev.labels[judges])
+
+
+def pooled_features(probes: Probes, posts: PostBatches) -> Arrays:
+    """What `probes` read of the posts."""
+    features = {}
+    for name in probes.modalities:
+        features[f"{name}_vector"] = posts.vectors(name, np.arange(len(posts)))
+        features[f"has_{name}"] = posts.has(name)
+    return features
+
+
+def in_passes(
+    function: Callable[[np.ndarray, Arrays], Any], scores: np.ndarray, features: Arrays
+) -> np.ndarray:
+    """Applies a function of scores and features to a few posts at a time, in bounded memory."""
+    spans = [slice(start, start + POSTS_A_PASS) for start in range(0, len(scores), POSTS_A_PASS)]
+    return np.concatenate(
+        [function(scores[span], {k: v[span] for k, v in features.items()}) for span in spans]
+    )
+
+
+def weigh_probes(
+    probes: Probes,
+    train: PostBatches,
+    dev: PostBatches,
+    scores: np.ndarray,
+    prior_weight: float,
+    priors: Priors,
+) -> dict[str, float]:
+    """Sets the weights of the fusion, of each probe and of the classes' frequencies."""
+    classes, features = scores.shape[1], pooled_features(probes, dev)
     frequency, on_dev = (np.log(np.bincount(x.labels, minlength=classes) + 1) for x in (train, dev))
     frequency -= frequency.mean()
-    terms = np.concatenate(
-        [
-            probes.terms(scores[rows], {name: x[rows] for name, x in features.items()})
-            for rows in np.array_split(np.arange(len(dev)), math.ceil(len(dev) / 256))
-        ]
-    )
-    terms = np.dstack([terms, np.broadcast_to(frequency, scores.shape)])
+    terms = np.empty((len(dev), classes, len(probes.modalities) + 2))
+    terms[..., -1] = frequency
+    if len(dev):
+        terms[..., :-1] = in_passes(probes.terms, scores, features)
     # The weights are fitted to dev's true odds. The model keeps only its share of the frequencies.
-    *mix, shift = _weigh(terms, dev.labels, on_dev - prior_weight * frequency)
+    *mix, shift = _weigh(terms, dev.labels, on_dev - prior_weight * frequency, priors)
     probes.mix.assign(np.array(mix))
     probes.offset.assign(shift * frequency)
     return {name: round(x, 3) for name, x in zip(["fusion", *probes.modalities], mix, strict=True)}
@@ -54,12 +102,13 @@ def _fit(
     targets = np.eye(classes, dtype="f4") - shares
 
     sample = probe.directions(train.vectors(modality, blocks[0])).numpy()
-    probe.center.assign(sample.mean(axis=0))
-    sample -= sample.mean(axis=0)
+    center = sample.mean(axis=0)
+    sample -= center
     variances, axes = np.linalg.eigh(sample.T @ sample / len(sample))
     if variances.sum() < 1e-6:  # All posts look the same.
         return
     basis = axes[:, -probe.rank :] / np.sqrt(variances[-probe.rank :].sum())
+    probe.center.assign(center)
     probe.basis.assign(basis)
     scale = (1 - QUADRATIC_SHARE) / variances.sum()
 
@@ -79,24 +128,28 @@ def _fit(
             linear[at] += scale * x.T @ duals
             quadratic[at] += QUADRATIC_SHARE * np.dstack([(p.T * dual) @ p for dual in duals.T])
 
-    def error(at: int) -> float:
-        """Leaves the probe with that ridge's weights."""
+    def use(at: int) -> None:
         probe.linear.assign(linear[at])
         probe.quadratic.assign(quadratic[at])
-        judged = slice(BLOCK)
-        return np.square(probe(dev_vectors[judged]) - targets[dev_labels[judged]]).sum()
 
-    error(min(range(len(RIDGES)), key=error) if len(dev_labels) else len(RIDGES) // 2)
+    def dev_error(at: int) -> float:
+        use(at)
+        return np.square(probe(dev_vectors) - targets[dev_labels]).sum()
+
+    use(min(range(len(RIDGES)), key=dev_error) if len(dev_labels) else len(RIDGES) // 2)
 
 
-def _weigh(terms: np.ndarray, labels: np.ndarray, offset: np.ndarray) -> list[float]:
+def _weigh(
+    terms: np.ndarray, labels: np.ndarray, offset: np.ndarray, priors: Priors
+) -> list[float]:
     """The likeliest weights of `terms` [posts, classes, terms]: fusion, probes and frequency."""
     probes = terms.shape[-1] - 2
-    mean, spread = np.array([FUSION_WEIGHT, *[PROBE_WEIGHT] * probes, FREQUENCY_WEIGHT]).T
+    mean, spread = np.array([priors.fusion, *[priors.probe] * probes, priors.frequency]).T
 
     def loss(weights: np.ndarray) -> float:
         logs = special.log_softmax(terms @ weights + offset, axis=1)
-        return np.square((weights - mean) / spread).sum() / 2 - logs[range(len(logs)), labels].sum()
+        likelihood = logs[np.arange(len(logs)), labels].sum()
+        return np.square((weights - mean) / spread).sum() / 2 - likelihood
 
-    bounds = [(MIN_FUSION_WEIGHT, None), *[(0, None)] * probes, (None, None)]
+    bounds = [priors.fusion_bounds, *[(0, None)] * probes, (None, None)]
     return optimize.minimize(loss, mean, bounds=bounds).x.tolist()

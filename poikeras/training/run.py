@@ -8,11 +8,12 @@ import keras
 import numpy as np
 
 from poikeras import __version__
-from poikeras.calibration import fit_temperature, reliability, tempered
+from poikeras.calibration import reliability
+from poikeras.catalog import FUSIONS
 from poikeras.data.objects import commonest
 from poikeras.errors import PoikerasError
-from poikeras.layers.base import GatedFusion
 from poikeras.metrics import score_report
+from poikeras.models.encoders import Encoder
 from poikeras.models.post_model import PostModel
 from poikeras.records.reader import Split
 from poikeras.training.assembly import assemble, settle
@@ -20,9 +21,9 @@ from poikeras.training.batches import PostBatches
 from poikeras.training.checkpoint import Checkpoint
 from poikeras.training.devices import Devices, visible_devices
 from poikeras.training.features import cached_features
+from poikeras.training.final_stages import answer, fit_final_stages
 from poikeras.training.fitting import fit_weights
 from poikeras.training.presets import Choices, Settings
-from poikeras.training.probing import fit_probes
 from poikeras.training.source import Source
 from poikeras.training.steps import Scorer
 from poikeras.training.workspace import Workspace
@@ -87,7 +88,7 @@ def train(
         model.head.class_bias.assign(np.log(counts))
     else:
         model.head.class_bias.assign(settings.prior_weight * np.log(counts / counts.mean()))
-        _adapt_scalers(model, settings, score, posts["train"], seen["train"])
+        _adapt_scalers(model, settings, score, posts["train"])
         metrics["training"] = fit_weights(
             model,
             settings,
@@ -99,31 +100,34 @@ def train(
             deadline=deadline,
             checkpoint=checkpoint,
         )
-    if model.head.probes:
-        alone = score(posts["dev"], "scores")["scores"]
-        metrics["mix"] = fit_probes(
-            model.head.probes, posts["train"], posts["dev"], alone, settings.prior_weight
-        )
+    temperature, mix = fit_final_stages(model, settings, score, posts["train"], posts["dev"])
+    if mix:
+        metrics["mix"] = mix
 
-    reports, temperature = {}, 1.0
-    wanted = ["scores"] + ["text_share"] * isinstance(model.head.fuser, GatedFusion)
+    reports = {}
     for name in [name for name in ("dev", "test") if name in posts]:
-        outputs, truth = score(posts[name], *wanted), posts[name].labels
-        if name == "dev" and settings.fusion != "majority":
-            temperature = fit_temperature(truth, outputs["scores"])
+        answers, truth = answer(model, score, posts[name], temperature), posts[name].labels
+        identities = splits[name].identities(FUSIONS[settings.fusion]).select(rows[name])
         reports[name] = score_report(
-            truth, outputs["scores"], records.classes, has_image=seen[name][rows[name]]
+            truth,
+            answers.scores,
+            records.classes,
+            has_image=seen[name][rows[name]],
+            has_text=identities.has_text(),
+            groups=identities.groups(),
         )
     model.head.temperature = temperature
-    scores = tempered(outputs["scores"], temperature)
-    stages = {"before": reliability(truth, outputs["scores"]), "after": reliability(truth, scores)}
-    metrics["calibration"] = {"temperature": temperature} | stages
-    if "text_share" in outputs:
-        shares = {n: outputs["text_share"][truth == n].mean() for n in np.unique(truth)}
+    metrics["calibration"] = {
+        "temperature": temperature,
+        "before": reliability(truth, answers.unscaled),
+        "after": reliability(truth, answers.scores),
+    }
+    if answers.text_share is not None:
+        shares = {n: answers.text_share[truth == n].mean() for n in np.unique(truth)}
         metrics["text_share"] = {records.classes[n]: float(share) for n, share in shares.items()}
     if source.has_objects:
         metrics["objects"] = _commonest_objects(splits["train"], records.classes)
-    return Trained(model, settings, reports | metrics, splits[name], rows[name], scores)
+    return Trained(model, settings, reports | metrics, splits[name], rows[name], answers.scores)
 
 
 def _commonest_objects(split: Split, classes: list[str]) -> dict[str, list[str]]:
@@ -139,19 +143,25 @@ def _subset(split: str, has_image: np.ndarray, subset: str) -> np.ndarray:
     return np.flatnonzero(has_image)
 
 
-def _adapt_scalers(
-    model: PostModel, settings: Settings, score: Scorer, train: PostBatches, has_image: np.ndarray
-) -> None:
+def _adapt_scalers(model: PostModel, settings: Settings, score: Scorer, train: PostBatches) -> None:
     """Fits the head's standardisation to a sample of what the pretrained encoders give."""
     shuffled = np.random.default_rng(0).permutation(len(train))
+
+    def sample(modality: str, feature: str, encoder: Encoder | None) -> np.ndarray:
+        among = shuffled[train.has(modality)[shuffled]][:SCALING_SAMPLE]
+        if not len(among):
+            raise PoikerasError(
+                f"The fusion {settings.fusion!r} reads the {modality}, and no post that it would "
+                "train on has one that can be read."
+            )
+        if encoder and not encoder.trainable:  # Its vectors are in the cache.
+            return train.vectors(modality, among)
+        return score(train, feature, among=among)[feature]
+
     if model.head.text_scaler:
-        vectors = score(train, "text_vector", among=shuffled[:SCALING_SAMPLE])["text_vector"]
+        vectors = sample("text", "text_vector", model.text_encoder)
         model.head.text_scaler.adapt(vectors, settings.text_spread)
     if model.head.image_scaler:
-        among = shuffled[has_image[train.rows[shuffled]]][:SCALING_SAMPLE]
-        if model.image_encoder and not model.image_encoder.tuned:  # This spares a text pass.
-            vectors = train.vectors("image", among)
-        else:
-            vectors = score(train, "image_vector", among=among)["image_vector"]
+        vectors = sample(model.visual_input, "image_vector", model.image_encoder)
         average = model.image_encoder.average_vector.numpy() if model.image_encoder else None
         model.head.image_scaler.adapt(vectors, settings.image_spread, neutral=average)

@@ -10,11 +10,13 @@ import pandas as pd
 
 from poikeras import progress
 from poikeras.data.demo import write_demo
+from poikeras.data.labels import Label, inferred_values
 from poikeras.data.language import foreign_share
 from poikeras.data.layout import Layout
 from poikeras.data.overview import crossings
 from poikeras.data.photos import Failures, PhotoReader
-from poikeras.data.posts import Table, read_posts
+from poikeras.data.posts import Table
+from poikeras.data.recognition import read_labelled
 from poikeras.data.splits import split_posts
 from poikeras.errors import PoikerasError
 from poikeras.records.location import Location
@@ -46,7 +48,8 @@ class Source:
                 raise PoikerasError("Records hold their own objects. Give --objects to `records`.")
         else:
             self._folder = Location(scratch / "records")
-            self._table = split_posts(read_posts(data, layout, labelled=True), layout.split_seed)
+            posts = read_labelled(data, layout)
+            self._table = split_posts(posts, layout.split_seed, by_text=layout.reads_text)
             self._failures = Failures([PhotoReader(self._table.posts)])
             rows = self._table.posts.rows
             self._train = rows[rows["split"] == "train"]
@@ -59,8 +62,21 @@ class Source:
             write_records(self._table, self._failures, self._folder)
         records = Records(self._folder)
         lines = [records.manifest.summary(), records.manifest.class_counts()]
-        progress.say("\n".join(lines + (crossings(self._table.posts) if self._table else [])))
+        progress.say("\n".join(lines + (crossings(self._table) if self._table else [])))
         return records
+
+    @property
+    def labels_as_given(self) -> list[Label]:
+        """The value that the user gave for each class, such as 1 for "1"."""
+        classes = self.records.classes
+        given = self._table.posts.labels_as_given() if self._table else inferred_values(classes)
+        return [given[name] for name in classes]
+
+    @property
+    def has_texts(self) -> bool:
+        return any(
+            self._train["text"] if self._table else self.records.splits["train"].values("text")
+        )
 
     def training_posts(self, *, with_image: bool) -> int:
         if self._table is not None:

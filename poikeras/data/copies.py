@@ -1,0 +1,85 @@
+"""Finding the copies of one photo, whatever their names, sizes and formats."""
+
+import hashlib
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image, ImageOps
+from scipy.spatial import KDTree
+
+from poikeras.data.groups import components
+from poikeras.data.limits import MAX_BYTES
+from poikeras.data.photos import read_photo
+from poikeras.errors import PoikerasError
+from poikeras.threads import CORES, map_ahead
+
+SIDE = 16  # Of the thumbnails that are compared.
+COARSE_SIDE = 4  # Of those that are searched for candidates.
+CANDIDATES = 6
+# Copies differ by less than this many levels of 255, and by less than this share of their contrast.
+MOST_DIFFERENCE, MOST_SHARE_OF_CONTRAST = 5.0, 0.1
+
+Photo = str | bytes  # A path, or a file's bytes. It is empty for no photo.
+
+
+def file_keys(photos: Sequence[Photo]) -> list[str]:
+    """A digest of each file. One that can't be read has the digest of its name."""
+    keys = {photo: _file_key(photo) for photo in set(photos) if photo}
+    return [keys.get(photo, "") for photo in photos]
+
+
+def picture_keys(photos: Sequence[Photo], files: Sequence[str]) -> list[str]:
+    """`files`, which are the photos' `file_keys`, with one key for all that look the same."""
+    photo_of = dict(zip(files, photos, strict=True))
+    distinct = sorted(set(files) - {""})
+    thumbnails = map_ahead(_thumbnail, map(photo_of.__getitem__, distinct), workers=CORES)
+    readable = {key: one for key, one in zip(distinct, thumbnails, strict=True) if one is not None}
+    if not readable:
+        return list(files)
+    sets = components(len(readable), _alike_pairs(np.stack(list(readable.values()))))
+    firsts = pd.Series(list(readable)).groupby(sets).transform("first")
+    first_of = dict(zip(readable, firsts, strict=True))
+    return [first_of.get(key, key) for key in files]
+
+
+def _file_key(photo: Photo) -> str:
+    if isinstance(photo, bytes):
+        return hashlib.sha256(photo).hexdigest()
+    try:
+        if Path(photo).is_file():
+            with Path(photo).open("rb") as file:
+                return _file_key(file.read(MAX_BYTES))
+    except (OSError, ValueError):
+        pass  # Writing the records names it.
+    return _file_key(photo.encode(errors="replace"))
+
+
+def _thumbnail(photo: Photo) -> np.ndarray | None:
+    try:
+        image = Image.open(io.BytesIO(read_photo(photo)))
+        image.draft("RGB", (8 * SIDE, 8 * SIDE))
+        upright = ImageOps.exif_transpose(image).convert("RGB")
+    except (PoikerasError, OSError):
+        return None
+    return np.asarray(upright.resize((SIDE, SIDE), Image.Resampling.BILINEAR))
+
+
+def _alike_pairs(thumbnails: np.ndarray) -> list[tuple[int, int]]:
+    """Each is compared with its few nearest, so that time is not quadratic."""
+    cell = SIDE // COARSE_SIDE
+    cells = thumbnails.reshape(-1, COARSE_SIDE, cell, COARSE_SIDE, cell, 3)
+    coarse = cells.mean(axis=(2, 4, 5)).reshape(len(thumbnails), -1)
+    distances, nearest = KDTree(coarse).query(
+        coarse, CANDIDATES + 1, distance_upper_bound=MOST_DIFFERENCE * COARSE_SIDE
+    )
+    candidates = zip(np.nonzero(distances < np.inf)[0], nearest[distances < np.inf], strict=True)
+    return [(a, b) for a, b in candidates if a != b and _are_alike(thumbnails[a], thumbnails[b])]
+
+
+def _are_alike(first: np.ndarray, second: np.ndarray) -> bool:
+    difference = np.sqrt(np.mean(np.square(first.astype(float) - second)))
+    contrast = np.sqrt(first.var(axis=(0, 1)).mean())
+    return difference < min(MOST_DIFFERENCE, MOST_SHARE_OF_CONTRAST * contrast)
