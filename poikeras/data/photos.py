@@ -10,7 +10,7 @@ import pillow_heif
 from PIL import ExifTags, Image, ImageOps
 
 from poikeras import progress
-from poikeras.data.limits import MAX_BYTES, MAX_PIXELS, TOLERATED_FAILURES
+from poikeras.data.limits import MAX_BYTES, MAX_PIXELS, tolerated_failures
 from poikeras.data.posts import Posts
 from poikeras.errors import PoikerasError
 from poikeras.threads import CORES, map_ahead
@@ -168,10 +168,11 @@ class Failures:
 
     def add(self, problems: list[str]) -> None:
         self._note(problems)
-        if self.count > TOLERATED_FAILURES * self.photos:
+        most = tolerated_failures(self.photos)
+        if self.count > most:
             raise PoikerasError(
                 f"{self._first[0]} At least {self.count:,} of {self.photos:,} photo(s) can't be "
-                f"read, and at most {TOLERATED_FAILURES:.0%} are left out."
+                f"read, and at most {most:,} may be left out."
             )
 
     def report(self) -> None:

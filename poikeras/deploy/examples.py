@@ -12,7 +12,7 @@ from tensorflow_serving.apis import prediction_log_pb2
 
 from poikeras.data.objects import Objects
 from poikeras.deploy.probe import CHECK
-from poikeras.deploy.signatures import InMemory, Model
+from poikeras.deploy.signatures import Model, answer
 from poikeras.deploy.wire import predict_request
 from poikeras.files import write_json
 from poikeras.models.author_model import AuthorModel
@@ -39,11 +39,13 @@ def write_examples(model: Model, signatures: list[str], version: Path) -> None:
         objects = [Objects(values[:count], []).packed() for count in (3, 1, 0)]
         inputs = {"text": inputs["text"], "objects": [*objects, b"no objects"]}
     with tf.device("CPU"):  # As the check computes.
-        reply = InMemory(model)(**inputs)
+        reply = answer(model, {name: tf.constant(rows) for name, rows in inputs.items()})
     check: dict[str, Any] = {
         "inputs": {k: [base64.b64encode(row).decode() for row in v] for k, v in inputs.items()},
         "outputs": {
-            name: values.tolist() for name, values in reply.items() if values.dtype != object
+            name: values.numpy().tolist()
+            for name, values in reply.items()
+            if values.dtype != tf.string
         },
     }
     write_json(version / CHECK, check)

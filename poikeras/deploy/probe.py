@@ -6,36 +6,66 @@ tensorflow-text, so it also runs in another environment.
 """
 
 import base64
+import gc
 import json
+import os
+import re
 import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 if __name__ == "__main__":
-    sys.modules.update(dict.fromkeys(["keras", "keras_hub", "poikeras"]))  # type: ignore[arg-type]
+    # A server has none of the first three. TensorFlow would import the others, and not use them.
+    for hidden in ("keras", "keras_hub", "poikeras", "h5py", "jax", "pandas", "scipy", "fsspec"):
+        sys.modules[hidden] = None  # type: ignore[assignment]
+    gc.disable()  # The process is short, and what it imports is never garbage.
 
 import numpy as np
 import tensorflow as tf
 
 CHECK = "assets.extra/check.json"
 TOLERANCE = 1e-3
+LIBRARY_SUFFIXES = (".so", ".dylib")
+# The signs of a file pattern, and the stand-ins for a name's bytes that aren't UTF-8.
+MISREAD_IN_PATHS = re.compile(r"[\[*?\\\udc80-\udcff]")
+
+
+@contextmanager
+def literal_path(folder: str) -> Iterator[str]:
+    """A name for the folder that TensorFlow, which takes paths as patterns, won't misread."""
+    if "://" in folder or not MISREAD_IN_PATHS.search(folder):
+        yield folder
+        return
+    parent = "/tmp" if MISREAD_IN_PATHS.search(tempfile.gettempdir()) else None
+    with tempfile.TemporaryDirectory(dir=parent) as scratch:
+        link = Path(scratch, "export")
+        link.symlink_to(Path(folder).absolute())
+        yield str(link)
+
+
+def text_op_libraries() -> list[Path]:
+    """Importing tensorflow-text would load Keras too. Only its compiled ops are needed."""
+    package = find_spec("tensorflow_text")
+    files = Path(str(package and package.origin)).parent.glob("python/ops/_*")
+    return [file for file in files if file.suffix in LIBRARY_SUFFIXES]
 
 
 class Session:
     """It loads several times faster than the export's Python objects do."""
 
     def __init__(self, folder: str) -> None:
-        # Importing tensorflow-text would load Keras too. Only its compiled ops are needed.
-        package = find_spec("tensorflow_text")
-        for library in Path(str(package and package.origin)).parent.glob("python/ops/_*.so"):
+        for library in text_op_libraries():
             tf.load_library(str(library))
         config = tf.compat.v1.ConfigProto()
         # A second round of optimising slows the first call, and speeds up no other.
         config.graph_options.rewrite_options.meta_optimizer_iterations = 1
         self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
-        with self._session.graph.as_default():
-            graph = tf.compat.v1.saved_model.loader.load(self._session, ["serve"], folder)
+        with self._session.graph.as_default(), literal_path(folder) as path:
+            graph = tf.compat.v1.saved_model.loader.load(self._session, ["serve"], path)
         self.signatures: dict[str, Any] = {
             name: signature for name, signature in graph.signature_def.items() if name[0] != "_"
         }
@@ -64,7 +94,8 @@ def largest_difference(folder: str) -> float:
 
 
 if __name__ == "__main__":
-    gap = largest_difference(sys.stdin.read())
+    gap = largest_difference(os.fsdecode(sys.stdin.buffer.read()))
     if not gap <= TOLERANCE:
         sys.exit(f"Its answers differ from the trained model's by {gap:.2g}.")
-    print(f"TensorFlow {tf.__version__}: the answers agree within {gap:.1e}.")
+    print(f"TensorFlow {tf.__version__}: the answers agree within {gap:.1e}.", flush=True)
+    os._exit(0)  # Unloading TensorFlow would add a quarter to the time.

@@ -8,18 +8,18 @@ from poikeras.models.post_model import PostModel, Tensors
 Model = PostModel | AuthorModel
 
 
+def answer(model: Model, inputs: Tensors) -> Tensors:
+    """The outputs of all the model's signatures."""
+    if isinstance(model, AuthorModel):
+        return _about_authors(model, inputs)
+    return _about_posts(model, inputs)
+
+
 def trace(model: Model) -> tf.types.experimental.ConcreteFunction:
-    """A graph from the model's string inputs to the outputs of all its signatures."""
-
-    def answer(inputs: Tensors) -> Tensors:
-        if isinstance(model, AuthorModel):
-            return _about_authors(model, inputs)
-        return _about_posts(model, inputs)
-
+    """`answer` as a graph."""
     specs = {name: tf.TensorSpec([None], tf.string, name) for name in model.input}
-    return tf.function(lambda **inputs: answer(inputs), autograph=False).get_concrete_function(
-        **specs
-    )
+    function = tf.function(lambda **inputs: answer(model, inputs), autograph=False)
+    return function.get_concrete_function(**specs)
 
 
 def _classified(model: Model, scores: tf.Tensor) -> Tensors:

@@ -91,4 +91,12 @@ def test_a_few_bad_photos_are_left_out_and_named(capsys):
 
 def test_a_wrong_folder_stops_the_job_at_once(tmp_path):
     with pytest.raises(PoikerasError, match=f"row 1: {tmp_path}/a.jpg: no such file"):
-        Failures([reader(["", str(tmp_path / "a.jpg"), encoded(picture())])])
+        Failures([reader(["", str(tmp_path / "a.jpg"), "b.jpg", encoded(picture())])])
+
+
+@pytest.mark.parametrize(("photos", "most"), [(1, 0), (2, 1), (10, 3), (60, 3), (200, 10)])
+def test_how_many_photos_may_fail(photos, most):
+    failures = Failures(photos=photos)
+    failures.add(["Gone."] * most)
+    with pytest.raises(PoikerasError, match=f"{most + 1} of {photos} .* at most {most} may"):
+        failures.add(["Gone."])
