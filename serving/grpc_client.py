@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import grpc
+import tensorflow as tf
 from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
 address, text, *photo = sys.argv[1:]
@@ -15,6 +16,9 @@ inputs = {
 request = predict_pb2.PredictRequest(model_spec={"name": "poi"}, inputs=inputs)
 with grpc.insecure_channel(address) as channel:
     reply = prediction_service_pb2_grpc.PredictionServiceStub(channel).Predict(request, timeout=30)
-print(
-    reply.outputs["label"].string_val[0].decode(), max(reply.outputs["scores"].float_val), sep="\t"
+# This reads the typed fields, and `tensor_content`, which a server may be set to fill.
+label, scores = (
+    tf.io.parse_tensor(reply.outputs[name].SerializeToString(), dtype).numpy()
+    for name, dtype in (("label", tf.string), ("scores", tf.float32))
 )
+print(label[0].decode(), scores.max(), sep="\t")

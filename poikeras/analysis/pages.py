@@ -5,9 +5,10 @@ import io
 from typing import Any
 
 import jinja2
-from PIL import Image, ImageOps
+from PIL import Image
 
 from poikeras.data.photos import FORMATS
+from poikeras.data.pictures import as_shown
 
 PHOTO_SIDE = 384
 
@@ -36,10 +37,9 @@ def photo_url(photo: bytes) -> str:
     """Upright, small, and with none of the file's tags. Empty for bytes that won't decode."""
     try:
         image = Image.open(io.BytesIO(photo), formats=FORMATS)
-        image.thumbnail((PHOTO_SIDE, PHOTO_SIDE))
-        upright = ImageOps.exif_transpose(image).convert("RGB")
+        image.draft(None, (2 * PHOTO_SIDE, 2 * PHOTO_SIDE))  # A JPEG shrinks as it is decoded.
+        upright = as_shown(image, PHOTO_SIDE)
     except OSError:
         return ""
-    upright.info.clear()
     upright.save(file := io.BytesIO(), "JPEG", quality=85)
     return data_url("jpeg", file.getvalue())

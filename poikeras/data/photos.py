@@ -5,12 +5,19 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image
 
 from poikeras import progress
-from poikeras.data.limits import MAX_BYTES, MAX_PIXELS, tolerated_failures
+from poikeras.data.limits import (
+    MAX_ASPECT,
+    MAX_BYTES,
+    MAX_PIXELS,
+    has_too_many_pixels,
+    is_too_narrow,
+    tolerated_failures,
+)
+from poikeras.data.pictures import as_shown, orientation
 from poikeras.data.posts import Posts
 from poikeras.errors import PoikerasError
 from poikeras.threads import CORES, map_ahead
@@ -18,6 +25,8 @@ from poikeras.threads import CORES, map_ahead
 FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "HEIF")
 SUFFIXES = {".jpg", ".tif", ".heic", *(f".{name.lower()}" for name in FORMATS)}
 TRANSCODED_SIDE = 1024
+PNG_DEPTH_AT = 24  # The byte with the bits of a sample. The colour type follows it.
+BARE_PNG_CHUNKS = {b"IHDR", b"IDAT", b"pHYs", b"gAMA", b"sRGB"}
 NAMED_FAILURES = 10
 UNDECODED = "the model can't decode it"
 
@@ -32,22 +41,45 @@ def read_photo(source: str | bytes) -> bytes:
             raise PoikerasError(f"larger than {MAX_BYTES // 10**6} MB")
         data = source if isinstance(source, bytes) else Path(source).read_bytes()
         image = Image.open(io.BytesIO(data), formats=FORMATS)
-        if image.width * image.height > MAX_PIXELS:
+        if has_too_many_pixels(*image.size):
             raise Image.DecompressionBombError
+        if is_too_narrow(*image.size):
+            raise PoikerasError(
+                f"{image.width:,} by {image.height:,} pixels, with one side more than "
+                f"{MAX_ASPECT} times the other"
+            )
         if image.format in ("JPEG", "MPO") and image.mode in ("RGB", "L"):
             # It is not decoded here: the model does that, and marks one that is damaged inside.
-            return _without_location(data, image.getexif().get(ExifTags.Base.Orientation, 1))
+            return _without_location(data, orientation(image))
         image.load()
+        if image.format == "PNG" and image.mode == "L" and "transparency" in image.info:
+            # Pillow stretches greys of 2 or 4 bits to 8, but not the one that is transparent.
+            top = 2 ** data[PNG_DEPTH_AT] - 1
+            image.info["transparency"] = (image.info["transparency"] & top) * 255 // top
         plain = image.mode in ("RGB", "L") and image.info.keys() <= {"dpi", "gamma", "srgb"}
-        return data if image.format == "PNG" and plain else _transcode(image)
+        if image.format == "PNG" and plain and data[PNG_DEPTH_AT] >= 8:
+            return data
+        return _transcode(image)
     except PoikerasError:
         raise
     except Image.DecompressionBombError:
         raise PoikerasError(f"more than {MAX_PIXELS // 10**6} megapixels") from None
     except Image.UnidentifiedImageError:
         raise PoikerasError(f"not an image in one of {', '.join(FORMATS)}") from None
-    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
-        raise PoikerasError(getattr(error, "strerror", None) or str(error)) from None
+    except Exception as error:  # Pillow raises errors of many kinds on damaged files.
+        raise PoikerasError(getattr(error, "strerror", None) or str(error) or "damaged") from None
+
+
+def is_bare_png(data: bytes) -> bool:
+    """Whether it is a PNG that `read_photo` wouldn't change, told without decoding it."""
+    depth_and_colour = data[PNG_DEPTH_AT : PNG_DEPTH_AT + 2]
+    if not data.startswith(b"\x89PNG") or depth_and_colour not in (b"\x08\x00", b"\x08\x02"):
+        return False
+    width, height = int.from_bytes(data[16:20]), int.from_bytes(data[20:24])
+    at = 8
+    while (name := data[at + 4 : at + 8]) in BARE_PNG_CHUNKS:
+        at += int.from_bytes(data[at : at + 4]) + 12  # Its length, name and checksum take 12.
+    return name == b"IEND" and not is_too_narrow(width, height)
 
 
 def one_photo(source: str | bytes) -> bytes:
@@ -60,12 +92,12 @@ def one_photo(source: str | bytes) -> bytes:
         ) from None
 
 
-def _without_location(jpeg: bytes, orientation: int) -> bytes:
+def _without_location(jpeg: bytes, turn: int) -> bytes:
     """Drops the Exif, XMP and IPTC blocks, where GPS tags live, but keeps the orientation."""
     kept = [jpeg[:2]]
-    if orientation in range(2, 9):
+    if turn > 1:
         exif = Image.Exif()
-        exif[ExifTags.Base.Orientation] = int(orientation)
+        exif[ExifTags.Base.Orientation] = turn
         block = exif.tobytes()
         kept.append(b"\xff\xe1" + (len(block) + 2).to_bytes(2) + block)
     at = 2
@@ -85,16 +117,8 @@ def _without_location(jpeg: bytes, orientation: int) -> bytes:
 
 
 def _transcode(image: Image.Image) -> bytes:
-    """The first frame as a viewer shows it: upright, in 8-bit colour, on white."""
-    image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I"):
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    image = image.convert("RGBA" if image.has_transparency_data else "RGB")
-    image.thumbnail((TRANSCODED_SIDE, TRANSCODED_SIDE))
-    page = Image.new("RGB", image.size, "white")
-    page.paste(image, mask=image if image.mode == "RGBA" else None)
     out = io.BytesIO()
-    page.save(out, "PNG", compress_level=1)
+    as_shown(image, TRANSCODED_SIDE).save(out, "PNG", compress_level=1)
     return out.getvalue()
 
 

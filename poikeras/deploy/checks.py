@@ -13,8 +13,16 @@ from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from poikeras.deploy import probe
-from poikeras.deploy.versions import INFO, add_version, latest_version, read_classes
+from poikeras.deploy.versions import (
+    INFO,
+    SIGNATURE,
+    add_version,
+    latest_version,
+    own_signature,
+    read_classes,
+)
 from poikeras.errors import PoikerasError, listing
+from poikeras.files import staged
 
 PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc", "GeneratorDataset"}
 
@@ -34,6 +42,7 @@ def publish(base: Path, write: Callable[[Path], object], *, allow_change: bool =
                     f"This export would break the callers of {served}: {change}. "
                     "Choose another folder, or pass --allow-change."
                 )
+            _add_own_signature(draft, graph)
             if (draft / probe.CHECK).exists():  # The first exports had none.
                 replay(draft)
 
@@ -70,6 +79,16 @@ def _read_graph(version: Path) -> Any:
         return SavedModel.FromString((version / "saved_model.pb").read_bytes()).meta_graphs[0]
     except (DecodeError, IndexError) as error:
         raise PoikerasError(f"The export in {version} is damaged.") from error
+
+
+def _add_own_signature(draft: Path, graph: Any) -> None:
+    """It names the same tensors as `SIGNATURE`, so a server warms up and batches both as one."""
+    name = own_signature(draft)
+    if name not in graph.signature_def:
+        graph.signature_def[name].CopyFrom(graph.signature_def[SIGNATURE])
+        saved = SavedModel(saved_model_schema_version=1, meta_graphs=[graph])
+        with staged(draft / "saved_model.pb") as file:
+            file.write_bytes(saved.SerializeToString(deterministic=True))
 
 
 def _unservable(graph: Any) -> str | None:

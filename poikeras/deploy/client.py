@@ -13,7 +13,9 @@ from poikeras.data.posts import Table, read_posts
 from poikeras.deploy import wire
 from poikeras.deploy.backend import Reply
 from poikeras.deploy.bulk import predict_posts
-from poikeras.deploy.versions import SIGNATURE
+from poikeras.deploy.conversion import with_readable_photos
+from poikeras.deploy.versions import OWN_SIGNATURE_PREFIX, SIGNATURE
+from poikeras.deploy.witness import Inputs, ModelChangedError, Witness
 from poikeras.errors import PoikerasError, listing
 from poikeras.files import StrPath
 
@@ -30,7 +32,7 @@ CHANNEL_OPTIONS = [
 class Client:
     """A model on TF Serving, or on the embedded server.
 
-    It stays on the version that first answers it, so that one job never mixes two models.
+    It stays on the model that first answers it, and raises if the server changes to another.
     `deadline` is in seconds, for each call. A call to a server that is away or overloaded is
     tried up to `retries` more times. `ca_file` holds the authority to trust, and implies `tls`.
 
@@ -51,6 +53,9 @@ class Client:
     ) -> None:
         self.address, self.model, self.deadline = address, model, deadline
         self.version: int | None = None
+        self.classes: list[str] = []
+        self._own_signature: str | None = None
+        self._witness = Witness(self._send)
         if tls or ca_file:
             trusted = grpc.ssl_channel_credentials(Path(ca_file).read_bytes() if ca_file else None)
             self._channel = grpc.secure_channel(address, trusted, CHANNEL_OPTIONS)
@@ -65,15 +70,23 @@ class Client:
             reraise=True,
         )
         try:
-            self._meet()
+            self._learn_model()
         except PoikerasError:
             self.close()
             raise
 
     def __call__(self, **inputs: list[bytes]) -> Reply:
-        """One request to `serving_default`, with one list of bytes for each of its inputs."""
-        response = self._call("Predict", wire.predict_request(self._spec(), inputs))
-        return {name: wire.array(tensor) for name, tensor in response.outputs.items()}
+        """Asks `serving_default`, with one list of bytes for each of its inputs.
+
+        Photos are converted as `predict` converts them.
+        """
+        inputs = with_readable_photos(inputs, self.outputs)
+        if self._own_signature:
+            return self._send(inputs)
+        try:
+            return self._witness(inputs)
+        except ModelChangedError:
+            raise PoikerasError(self._another_model()) from None
 
     def predict(self, data: Table, *, objects: str | None = None, **columns: str) -> pd.DataFrame:
         """A row for each post of a table. `columns` renames any of text, image and id."""
@@ -94,10 +107,11 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _meet(self) -> None:
+    def _learn_model(self) -> None:
         request = {"model_spec": self._spec(), "metadata_field": ["signature_def"]}
         response = self._call("GetModelMetadata", request)
-        signature = response.metadata["signature_def"].value.signature_def[SIGNATURE]
+        signatures = response.metadata["signature_def"].value.signature_def
+        signature = signatures[SIGNATURE]
         self.inputs, self.outputs = set(signature.inputs), set(signature.outputs)
         readable = all(output.dtype in wire.TYPES for output in signature.outputs.values())
         if not (readable and {"classes", "scores"} <= self.outputs):
@@ -106,10 +120,28 @@ class Client:
                 f"Its outputs are {listing(sorted(self.outputs)) or 'none'}."
             )
         self.version = response.model_spec.version.value
+        own_names = (name for name in signatures if name.startswith(OWN_SIGNATURE_PREFIX))
+        self._own_signature = next(own_names, None)
         blank = self(**{name: [b""] for name in self.inputs})
-        self.classes: list[str] = [name.decode() for name in blank["classes"][0]]
-        # Two models may be served, in turn, under one name and number. Their scores differ.
-        self.identity = f"{self.model} {self.version} {blank['scores'].round(5).tolist()}"
+        self.classes = _classes(blank)
+        # Two models may be served, in turn, under one name and number.
+        self.identity = (
+            self._own_signature or f"{self.model} {self.version} {self._witness.first_scores()}"
+        )
+
+    def _send(self, inputs: Inputs) -> Reply:
+        spec = self._spec() | {"signature_name": self._own_signature or SIGNATURE}
+        response = self._call("Predict", wire.predict_request(spec, inputs))
+        reply = {name: wire.array(tensor) for name, tensor in response.outputs.items()}
+        if set(reply) != self.outputs or (self.classes and _classes(reply) != self.classes):
+            raise PoikerasError(self._another_model())
+        return reply
+
+    def _another_model(self) -> str:
+        return (
+            f"{self.address} now serves another model as {self.model!r} than the one that this "
+            "job began on. Start the job again."
+        )
 
     def _spec(self) -> dict[str, Any]:
         pinned = {} if self.version is None else {"version": {"value": self.version}}
@@ -133,12 +165,18 @@ class Client:
                 f"{self.address} no longer serves version {self.version} of {self.model!r}, "
                 "which this job began on. Start the job again."
             )
+        if code == StatusCode.FAILED_PRECONDITION and self._own_signature:
+            return self._another_model()
         if code == StatusCode.UNAVAILABLE:
             return (
                 f"No server answers at {self.address}, or it is overloaded. Check the address, "
                 f"and whether it needs --tls or --ca-file. gRPC says: {details}"
             )
         return f"{self.address} answered {code.name} for the model {self.model!r}: {details}"
+
+
+def _classes(reply: Reply) -> list[str]:
+    return [name.decode() for name in reply["classes"][:1].ravel()]
 
 
 def _is_passing(error: BaseException) -> bool:

@@ -1,6 +1,7 @@
 """A model's base folder, with numbered versions as TF Serving expects them."""
 
 import errno
+import hashlib
 import shutil
 import uuid
 from collections.abc import Callable
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 SIGNATURE = "serving_default"
+# Each export has a second name for SIGNATURE that starts so, and that no other export has.
+# A request to that name is answered by that very model, or refused.
+OWN_SIGNATURE_PREFIX = "_model_"
 INFO = "assets.extra/poikeras.json"
 
 
@@ -36,6 +40,12 @@ def add_version(base: Path, write: Callable[[Path], object]) -> Path:
                     raise
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def own_signature(version: "Path | Location") -> str:
+    """TensorFlow's fingerprint covers the graph and the weights."""
+    digest = hashlib.sha256((version / "fingerprint.pb").read_bytes())
+    return OWN_SIGNATURE_PREFIX + digest.hexdigest()[:32]
 
 
 def write_info(version: Path, classes: list[str]) -> None:

@@ -3,6 +3,8 @@
 Its own generated modules import all of TensorFlow, which takes seconds.
 """
 
+import io
+import math
 from typing import Any
 
 import numpy as np
@@ -27,6 +29,7 @@ class Shape(proto.Message):
 class Tensor(proto.Message):
     dtype = Field(INT32, number=1)
     tensor_shape = Field(Shape, number=2)
+    tensor_content = Field(BYTES, number=4)
     float_val = RepeatedField(FLOAT, number=5)
     int_val = RepeatedField(INT32, number=7)
     string_val = RepeatedField(BYTES, number=8)
@@ -39,6 +42,7 @@ class Version(proto.Message):
 class ModelSpec(proto.Message):
     name = Field(STRING, number=1)
     version = Field(Version, number=2)
+    signature_name = Field(STRING, number=3)
 
 
 class PredictRequest(proto.Message):
@@ -96,9 +100,30 @@ def tensor(value: np.ndarray) -> dict[str, Any]:
 
 
 def array(message: Any) -> np.ndarray:
+    """From the typed fields, or from `tensor_content`, which a server may be set to fill."""
     kind, field = TYPES[message.dtype]
     shape = [dimension.size for dimension in message.tensor_shape.dim]
-    return np.array(list(getattr(message, field)), kind).reshape(shape)
+    content = message.tensor_content
+    if not content:
+        values = list(getattr(message, field))
+    elif kind is np.object_:
+        values = _strings(content, math.prod(shape))
+    else:
+        return np.frombuffer(content, kind).reshape(shape).copy()
+    return np.array(values, kind).reshape(shape)
+
+
+def _strings(content: bytes, count: int) -> list[bytes]:
+    """TensorFlow writes every string's length as a varint, and then all their bytes."""
+    stream = io.BytesIO(content)
+    lengths = [_varint(stream) for _ in range(count)]
+    return [stream.read(length) for length in lengths]
+
+
+def _varint(stream: io.BytesIO) -> int:
+    """Seven bits a byte, the lowest first. A byte's top bit says that another follows."""
+    (octet,) = stream.read(1)
+    return octet if octet < 128 else octet - 128 + 128 * _varint(stream)
 
 
 def predict_request(model_spec: dict[str, Any], inputs: dict[str, list[bytes]]) -> dict[str, Any]:

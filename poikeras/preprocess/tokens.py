@@ -8,6 +8,8 @@ import tensorflow as tf
 import tensorflow_text as tf_text
 
 from poikeras.composite import Composite
+from poikeras.preprocess.byte_pairs import byte_pair_ids
+from poikeras.preprocess.splitting import regex_split
 
 # BERT's rules for what is dropped, what separates words, and what is a word by itself.
 CONTROL = r"[\x00-\x08\x0B\x0C\x0E-\x1F\x7F-\x{9F}\x{FFFD}\p{Cf}\p{Co}]"
@@ -57,13 +59,19 @@ class Tokenizer(Composite):
         return -1
 
     def call(self, text: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        pieces = self.pieces(text)[:, : self.max_tokens - 2]
-        column = tf.ones([tf.shape(text)[0], 1], tf.int32)
-        start, end = self.vocabulary.start_token_id, self.vocabulary.end_token_id
-        ids = tf.concat([start * column, pieces, end * column], axis=1)
-        return ids.to_tensor(), tf.sequence_mask(ids.row_lengths())
+        pieces = self.pieces(text)
+        lengths = tf.minimum(tf.cast(pieces.row_lengths(), tf.int32), self.max_tokens - 2)
+        longest = tf.reduce_max(tf.concat([lengths, [0]], axis=0))
+        ids = pieces.to_tensor(shape=tf.stack([tf.size(lengths), longest]))
+        ids = tf.pad(ids, [[0, 0], [1, 1]])
+        positions, ends = tf.range(longest + 2), lengths[:, None] + 1
+        ids = tf.where(tf.equal(positions, 0), self.vocabulary.start_token_id, ids)
+        ids = tf.where(tf.equal(positions, ends), self.vocabulary.end_token_id, ids)
+        return ids, positions <= ends
 
     def _pieces(self, text: tf.Tensor) -> tf.RaggedTensor:
+        if isinstance(self.vocabulary, keras_hub.tokenizers.BytePairTokenizer):
+            return byte_pair_ids(self.vocabulary, tf.strings.strip(text))
         if not isinstance(self.vocabulary, keras_hub.tokenizers.WordPieceTokenizer):
             return self.vocabulary.tokenize(tf.strings.strip(text))
         if self._word_piece is None:  # A loaded layer gets its vocabulary after it is made.
@@ -78,7 +86,9 @@ class Tokenizer(Composite):
         words = _words(text, lowercase=self.vocabulary.lowercase)
         too_long = tf.strings.length(words.flat_values, "UTF8_CHAR") > MAX_WORD_CHARACTERS
         spelled = tf.where(too_long, self.vocabulary.oov_token, words.flat_values)
-        return self._word_piece.tokenize(words.with_flat_values(spelled)).merge_dims(1, 2)
+        pieces = self._word_piece.tokenize(spelled)
+        row_splits = tf.gather(pieces.row_splits, words.row_splits)
+        return tf.RaggedTensor.from_row_splits(pieces.flat_values, row_splits, validate=False)
 
     def compute_output_spec(self, text: keras.KerasTensor) -> tuple[keras.KerasTensor, ...]:
         return tuple(keras.KerasTensor((text.shape[0], None), dtype) for dtype in ("int32", "bool"))
@@ -94,4 +104,4 @@ def _words(text: tf.Tensor, *, lowercase: bool) -> tf.RaggedTensor:
         # The reference lowers letter by letter, so a word's last sigma doesn't become ς.
         text = tf.strings.lower(tf.strings.regex_replace(text, "Σ", "σ"), encoding="utf-8")
     alone = f"{PUNCTUATION}|{IDEOGRAPH}"
-    return tf_text.regex_split(text, f"{SPACE}+|{alone}", alone)
+    return regex_split(text, f"{SPACE}+|{alone}", alone)

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
+from poikeras.data import limits
 from poikeras.preprocess import images
 from poikeras.preprocess.images import ImageDecoder
 from tests.support import encoded, exif, picture
@@ -80,12 +81,13 @@ def test_keeping_the_aspect_centres_the_picture_on_black():
     assert np.array_equal(pixels[1, ..., 0] > 250, expected.T)
 
 
-@pytest.mark.parametrize(
-    ("kind", "options"),
-    [("GIF", {}), ("WEBP", {}), ("WEBP", {"lossless": True}), ("WEBP", {"xmp": b"x"})],
-)
-def test_other_formats_are_measured_before_they_are_decoded(monkeypatch, kind, options):
-    small, large = (encoded(picture(size=(300, side)), kind, **options) for side in (20, 21))
-    monkeypatch.setattr(images, "MAX_PIXELS", 6000)
-    files = tf.constant([small, large, encoded(picture(), "BMP")])
-    assert ImageDecoder(32)(files)[1].numpy().tolist() == [True, False, True]
+def test_other_formats_are_measured_before_they_are_decoded(monkeypatch):
+    kinds = [("GIF", {}), ("WEBP", {}), ("WEBP", {"lossless": True}), ("WEBP", {"xmp": b"x"})]
+    files = [
+        encoded(picture(size=(300, side)), kind, **options)
+        for kind, options in [*kinds, ("BMP", {})]
+        for side in (20, 21)
+    ]
+    monkeypatch.setattr(limits, "MAX_PIXELS", 6000)
+    untraced = images._batch_decoder.__wrapped__(32, keep_aspect=False)
+    assert untraced(tf.constant(files))[1].numpy().tolist() == [True, False] * 5
