@@ -16,6 +16,8 @@ __all__ = ["PoikerasError", "PostClassifier", "load"]
 # which halves the encoders' speed.
 if platform.machine().lower() in ("x86_64", "amd64"):
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+# Left alone, TensorFlow takes all of every GPU's memory as soon as it first uses one.
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
 
 def __getattr__(name: str) -> Any:

@@ -1,9 +1,11 @@
 """Writing files so that a kill never leaves one half-written, and reading versioned ones."""
 
+import errno
 import json
 import os
 import shutil
 import uuid
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +16,11 @@ from poikeras.errors import PoikerasError
 StrPath = str | os.PathLike[str]
 
 SPARE_BYTES = 200_000_000
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class WorkKept(PoikerasError):
+    """Its message already says what survived the failure, and how to go on."""
 
 
 class Readable(Protocol):
@@ -70,9 +77,55 @@ def require_space(folder: Path, needed: int, purpose: str) -> None:
         )
 
 
+@contextmanager
+def explaining_a_full_disk() -> Iterator[None]:
+    """TensorFlow and h5py have errors of their own for it, which quote the system's words."""
+    try:
+        yield
+    except WorkKept:
+        raise
+    except Exception as error:
+        if not any(os.strerror(code) in str(error) for code in NO_ROOM):
+            raise
+        raise WorkKept(
+            f"The disk is full: {first_line(error)}. Free some space where the output and the "
+            "cache (POIKERAS_CACHE) are, and repeat the command. Finished work is kept."
+        ) from error
+
+
+def first_line(error: BaseException) -> str:
+    """What a library's error says, short enough to quote in one of ours."""
+    return str(error).strip().partition("\n")[0][:500].rstrip(".") or type(error).__name__
+
+
+def is_whole_zip(path: Path) -> bool:
+    """Checks each member against its checksum, which a reader that seeks in it never does."""
+    with path.open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return archive.testzip() is None
+        except Exception:  # A damaged header can raise nearly any kind.
+            return False
+
+
 def write_json(path: Path, content: Any) -> None:
     with staged(path) as draft:
-        draft.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+        draft.write_text(_as_json(content) + "\n", encoding="utf-8")
+
+
+def _as_json(content: Any, indent: str = "") -> str:
+    """Indented, except that a list of plain values, such as a matrix's row, takes one line."""
+    inner = indent + "  "
+    if isinstance(content, dict) and content:
+        lines = [
+            f"{inner}{_as_json(str(key))}: {_as_json(value, inner)}"
+            for key, value in content.items()
+        ]
+        return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+    if isinstance(content, list) and content and isinstance(content[0], dict | list):
+        lines = [inner + _as_json(item, inner) for item in content]
+        return "[\n" + ",\n".join(lines) + f"\n{indent}]"
+    return json.dumps(content, ensure_ascii=False, separators=(",", ":"))
 
 
 def read_json(path: Readable) -> Any:
@@ -89,6 +142,8 @@ def read_versioned(path: Readable, kind: str, newest: int) -> dict[str, Any]:
         raise PoikerasError(
             f"{path.parent} is not a {kind} folder: it has no {path.name} written by poikeras."
         )
+    if not isinstance(content.get("format_version"), int):
+        raise PoikerasError(f"{path} is damaged: it has no format version.")
     if content["format_version"] > newest:
         raise PoikerasError(
             f"{path.parent} has format version {content['format_version']}, and this release "

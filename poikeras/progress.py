@@ -13,9 +13,23 @@ console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_
 
 SECONDS_BETWEEN_LOG_LINES = 30
 
+_waiting: list[str] = []  # Messages that follow the next one.
+
 
 def say(message: str) -> None:
     console.print(message)
+    while _waiting and not console.quiet:
+        console.print(_waiting.pop(0))
+
+
+@contextmanager
+def after_first_message(message: str) -> Iterator[None]:
+    """Says `message` once the block has begun to speak. Input that it refuses gets one line."""
+    _waiting.append(message)
+    try:
+        yield
+    finally:
+        _waiting.clear()
 
 
 def clock(seconds: float) -> str:

@@ -1,16 +1,37 @@
-"""Loading TensorFlow without its start-up messages."""
+"""Loading TensorFlow without its start-up messages, and Keras on top of it."""
 
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
+
+from poikeras.errors import PoikerasError
+
+OTHER_BACKENDS = ("jax", "torch", "openvino")
 
 
 def start_tensorflow(*, keras: bool = True) -> None:
     """TensorFlow imports Keras if it can, which doubles its start-up. An export needs none."""
+    try:
+        _import_tensorflow(hide_keras=not keras)
+        backend = import_module("keras").backend.backend() if keras else "tensorflow"
+    except ModuleNotFoundError as error:
+        if error.name not in OTHER_BACKENDS:
+            raise
+        backend = error.name
+    if backend != "tensorflow":
+        raise PoikerasError(
+            f"Keras is set to its {backend} backend, by KERAS_BACKEND or ~/.keras/keras.json. "
+            "poikeras.layers works on any backend, but training and loading a run need "
+            "TensorFlow's. Start Python again with KERAS_BACKEND=tensorflow."
+        )
+
+
+def _import_tensorflow(*, hide_keras: bool) -> None:
     if "tensorflow" in sys.modules:
         return
-    hidden = not keras and "keras" not in sys.modules
+    hidden = hide_keras and "keras" not in sys.modules
     if hidden:
         sys.modules["keras"] = None  # type: ignore[assignment]
     try:

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import sys
 import warnings
 
@@ -14,6 +15,7 @@ from poikeras.cli import (
     evaluate,
     explain,
     export,
+    finish,
     fit,
     hydrate,
     objects,
@@ -23,6 +25,7 @@ from poikeras.cli import (
     tune,
 )
 from poikeras.errors import PoikerasError
+from poikeras.files import explaining_a_full_disk
 
 app = typer.Typer(
     help="Classify social-media posts from their text and photos.",
@@ -37,6 +40,7 @@ for verb in (
     explain.explain,
     objects.objects,
     export.export,
+    finish.finish,
     serve.serve,
     compare.compare,
     tune.tune,
@@ -52,6 +56,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def run_app(app: typer.Typer, arguments: list[str] | None, name: str) -> None:
+    os.environ["KERAS_BACKEND"] = "tensorflow"  # The user's choice is for their other programs.
     # Importing TensorFlow and tracing make millions of lasting objects, which Python would rescan.
     gc.set_threshold(50_000, 20, 100)
     atexit.register(gc.freeze)  # Collecting them at exit takes about a second.
@@ -60,7 +65,8 @@ def run_app(app: typer.Typer, arguments: list[str] | None, name: str) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Labels are in any script, whatever the locale.
     try:
-        app(arguments, prog_name=name)
+        with explaining_a_full_disk():
+            app(arguments, prog_name=name)
     except (PoikerasError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)

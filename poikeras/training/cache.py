@@ -6,6 +6,7 @@ import os
 import shutil
 import uuid
 import weakref
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -19,8 +20,10 @@ from poikeras import progress
 from poikeras.errors import PoikerasError
 from poikeras.files import read_json, require_space, write_json
 
-VERSION = 1  # Raise it whenever preprocessing changes what a post turns into.
+VERSION = 2  # Raise it whenever preprocessing changes what a post turns into.
 DEFAULT_GIGABYTES = 20
+CHECKSUM = "checksum"
+CHUNK_BYTES = 1 << 20
 
 Rows = Iterable[tuple[int, np.ndarray]]
 
@@ -39,8 +42,6 @@ class Store:
         self._offsets, self.lengths = np.load(folder / "index.npy")
         self._file = os.open(folder / "values.bin", os.O_RDONLY)
         weakref.finalize(self, os.close, self._file)
-        if os.fstat(self._file).st_size != self.lengths.sum() * self._step_bytes:
-            raise ValueError(f"{folder} is incomplete")
 
     def __getitem__(self, post: int) -> np.ndarray:
         data = os.pread(self._file, self.lengths[post] * self._step_bytes, self._offsets[post])
@@ -58,6 +59,24 @@ class Store:
         write_json(
             folder / "layout.json", {"dtype": array.dtype.str, "step_shape": array.shape[1:]}
         )
+        (folder / CHECKSUM).write_bytes(_checksum(folder))
+
+
+def _is_whole(folder: Path) -> bool:
+    try:
+        return (folder / CHECKSUM).read_bytes() == _checksum(folder)
+    except OSError:
+        return False
+
+
+def _checksum(folder: Path) -> bytes:
+    """CRC-32 is enough to notice damage, and keeps up with a disk."""
+    checksum = 0
+    for name in ("layout.json", "index.npy", "values.bin"):
+        with (folder / name).open("rb") as file:
+            while chunk := file.read(CHUNK_BYTES):
+                checksum = zlib.crc32(chunk, checksum)
+    return b"%08x" % checksum
 
 
 class Cache:
@@ -114,10 +133,12 @@ class Cache:
             progress.say("Waiting for another run that is computing the same features.")
             held = lock.acquire()
         with held:
-            with suppress(OSError, ValueError, EOFError):
+            if _is_whole(entry):
                 os.utime(entry)
                 return Store(entry)
-            shutil.rmtree(entry, ignore_errors=True)
+            if entry.exists():
+                progress.say("Some cached features were damaged, so they are computed again.")
+                shutil.rmtree(entry)
             with self.scratch() as draft:
                 Store.write(draft, posts, compute())
                 draft.rename(entry)

@@ -1,8 +1,9 @@
 """The state of a run in progress, in one file that is replaced whole."""
 
 import json
-import shutil
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -10,7 +11,8 @@ import keras
 import numpy as np
 
 from poikeras.errors import PoikerasError
-from poikeras.files import staged
+from poikeras.files import is_whole_zip, staged
+from poikeras.training.identity import run_identity
 from poikeras.training.workspace import Workspace
 
 
@@ -25,27 +27,14 @@ class Position:
 
 
 class Checkpoint:
-    """`identity` describes the data and the settings. A checkpoint of any other is refused."""
+    """`identity` has the settings' fields and the data. A checkpoint of any other is refused."""
 
     def __init__(self, workspace: Workspace, identity: dict[str, Any]) -> None:
-        self.identity, self.path, self.logs = identity, workspace.checkpoint, workspace.logs
-        if not self.path.exists():
-            return
-        with np.load(self.path) as stored:
-            before = json.loads(stored["state"].item())["identity"]
-        changed = [name for name, value in identity.items() if before.get(name) != value]
-        if changed and workspace.overwrite:
+        self.identity = run_identity(identity) | {"task": workspace.owner}
+        self.path, self.logs = workspace.checkpoint, workspace.logs
+        self.discard = workspace.discard
+        if _is_of_another_run(workspace, self.identity):
             self.discard()
-        elif changed:
-            raise PoikerasError(
-                f"{workspace.folder} holds a run, which differs from this one in: "
-                f"{', '.join(changed)}. Repeat its command to resume it, choose another --out, "
-                "or pass --overwrite to discard it."
-            )
-
-    def discard(self) -> None:
-        self.path.unlink(missing_ok=True)
-        shutil.rmtree(self.logs, ignore_errors=True)
 
     def save(
         self, position: Position, variables: Sequence[keras.Variable], best: Sequence[np.ndarray]
@@ -53,8 +42,10 @@ class Checkpoint:
         state = json.dumps({"identity": self.identity, "position": asdict(position)})
         arrays: dict[str, Any] = {f"now{i}": value.numpy() for i, value in enumerate(variables)}
         arrays |= {f"best{i}": value for i, value in enumerate(best)}
-        with staged(self.path) as draft:
-            np.savez(draft, state=state, **arrays)
+        with staged(self.path) as draft, draft.open("wb") as file:
+            np.savez(file, state=state, **arrays)
+            file.flush()
+            os.fsync(file)  # Or else a power cut could leave the new name on half of the bytes.
 
     def restore(self, variables: Sequence[keras.Variable]) -> tuple[Position, list[np.ndarray]]:
         """Returns where the run stood, and the weights of its best epoch."""
@@ -65,3 +56,46 @@ class Checkpoint:
                 variable.assign(stored[f"now{i}"])
             best = [stored[name] for name in stored.files if name.startswith("best")]
             return Position(**json.loads(stored["state"].item())["position"]), best
+
+
+@contextmanager
+def guarding_other_tasks(workspace: Workspace) -> Iterator[None]:
+    """Keeps a checkpoint from work that would never look at it, such as another task's.
+
+    With `overwrite` the checkpoint goes, but only once the block has succeeded.
+    """
+    is_foreign = _is_of_another_run(workspace, {"task": workspace.owner})
+    yield
+    if is_foreign and _is_of_another_run(workspace, {"task": workspace.owner}):
+        workspace.discard()
+
+
+def _is_of_another_run(workspace: Workspace, identity: dict[str, Any]) -> bool:
+    """Whether a checkpoint is there that this run can't resume. That needs `overwrite`."""
+    if not workspace.checkpoint.exists():
+        return False
+    if not is_whole_zip(workspace.checkpoint):
+        refusal = (
+            f"The checkpoint {workspace.checkpoint} is damaged, so its run can't resume. Pass "
+            "--overwrite to train from the first epoch. Cached features are reused."
+        )
+    elif changed := _differences(workspace, identity):
+        refusal = (
+            f"{workspace.folder.parent} holds an unfinished run, which differs from this one in: "
+            f"{', '.join(changed)}. Repeat its command to resume it, choose another --out, "
+            "or pass --overwrite to discard it."
+        )
+    else:
+        return False
+    if not workspace.overwrite:
+        raise PoikerasError(refusal)
+    return True
+
+
+def _differences(workspace: Workspace, identity: dict[str, Any]) -> list[str]:
+    with np.load(workspace.checkpoint) as stored:
+        before = json.loads(stored["state"].item())["identity"]
+    if "task" not in before:
+        return ["poikeras version"]
+    now = json.loads(json.dumps(identity))  # As it would be stored: a tuple becomes a list.
+    return [name for name, value in now.items() if before.get(name) != value]

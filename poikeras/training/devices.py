@@ -1,7 +1,9 @@
 """Which devices train, and at what precision."""
 
+import os
+import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -9,6 +11,10 @@ from pathlib import Path
 import keras
 import tensorflow as tf
 from tensorflow.python.util._pywrap_util_port import IsMklEnabled
+
+from poikeras import progress
+
+NVIDIA_DRIVER = Path("/proc/driver/nvidia/version")
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,28 @@ def visible_devices() -> Devices:
     capability = min(detail.get("compute_capability", (0, 0)) for detail in details)
     names = [device.name for device in tf.config.list_logical_devices("GPU")]
     return Devices(names, policy_for(capability))
+
+
+def announcing_devices() -> AbstractContextManager[None]:
+    """Among the block's first lines, says what it computes on."""
+    return progress.after_first_message(_describe_devices())
+
+
+def _describe_devices() -> str:
+    if gpus := tf.config.get_visible_devices("GPU"):
+        details = map(tf.config.experimental.get_device_details, gpus)
+        names = [detail.get("device_name", "unnamed") for detail in details]
+        return f"Device: {len(gpus)} GPU(s): {', '.join(names)}."
+    has_driver = NVIDIA_DRIVER.exists() or shutil.which("nvidia-smi")
+    if not has_driver or tf.config.list_physical_devices("GPU"):
+        return "Device: the CPU."
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return "Device: the CPU, since CUDA_VISIBLE_DEVICES hides the GPUs."
+    return (
+        "Device: the CPU. This machine has an NVIDIA driver, but TensorFlow sees NO GPU, so CUDA "
+        "probably failed to load. Check that nvidia-smi lists a GPU, and install CUDA with "
+        "pip install 'tensorflow[and-cuda]'. TF_CPP_MIN_LOG_LEVEL=0 shows TensorFlow's reason."
+    )
 
 
 def _cpu_has_bfloat16() -> bool:

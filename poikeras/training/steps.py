@@ -40,6 +40,15 @@ def _losses(outputs: Tensors, labels: tf.Tensor, class_weights: np.ndarray) -> t
     return -tf.reduce_sum(weights * log_likelihoods, axis=1)
 
 
+def _mean_over_devices(gradients: list[tf.Tensor]) -> list[tf.Tensor]:
+    """Keras looks for an overflow on the first device alone, so each gets the same gradients.
+
+    The optimizer then adds up the devices' copies, which gives the sum of the originals.
+    """
+    dense = [tf.convert_to_tensor(gradient) for gradient in gradients]
+    return tf.distribute.get_replica_context().all_reduce("MEAN", dense)
+
+
 class Scorer:
     """Gives the head's outputs, `loss` and the encoders' pooled vectors for cached posts."""
 
@@ -99,6 +108,8 @@ class Updater:
             loss = tf.reduce_sum(_losses(outputs, batch["label"], self._class_weights)) / batch_size
             scaled = self._optimizer.scale_loss(loss)
         gradients = tape.gradient(scaled, [w.value for w in weights], unconnected_gradients="zero")
+        if isinstance(self._optimizer, keras.optimizers.LossScaleOptimizer):
+            gradients = _mean_over_devices(gradients)
         self._optimizer.apply(gradients, weights)
         return loss
 

@@ -44,9 +44,25 @@ def test_a_killed_writer_leaves_nothing_behind(cache):
 
 
 def test_a_damaged_entry_is_computed_again(cache):
-    cache.fetch(cache.entry("a"), 3, lambda: ROWS)
-    os.truncate(cache.entry("a") / "values.bin", 6)
-    np.testing.assert_array_equal(cache.fetch(cache.entry("a"), 3, lambda: ROWS)[2], ROWS[0][1])
+    def assert_whole():
+        store = cache.fetch(cache.entry("a"), 3, lambda: ROWS)
+        assert store.lengths.tolist() == [1, 0, 3]
+        for post, array in ROWS:
+            np.testing.assert_array_equal(store[post], array, strict=True)
+
+    assert_whole()
+    rng = np.random.default_rng(0)
+    for file in sorted(cache.entry("a").iterdir()):
+        content = file.read_bytes()
+        edits = [content[:6], bytes(len(content)), b""]
+        for at in rng.integers(len(content), size=8):
+            edits.append(content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :])
+        for edited in edits:
+            file.write_bytes(edited)
+            assert_whole()
+            assert file.read_bytes() == content
+        file.unlink()
+        assert_whole()
 
 
 def test_two_runs_side_by_side_compute_once(cache):
@@ -90,7 +106,9 @@ def test_only_what_changed_is_computed_again(cache, make, frame, tiny, tmp_path,
 
     def computed(**options):
         writes.clear()
-        make(epochs=1, **options).fit(frame).predict(frame[:3].assign(text="new"))
+        classifier = make(epochs=1, **{"fusion": "concat"} | options).fit(frame)
+        if not options:
+            classifier.predict(frame[:3].assign(text="new"))
         return len(writes)
 
     assert computed() == 5  # Text and photos of two splits, and the average image.
@@ -98,9 +116,9 @@ def test_only_what_changed_is_computed_again(cache, make, frame, tiny, tmp_path,
     frame.loc[159, "text"] = "another text"
     (tmp_path / "new.jpg").write_bytes(encoded(picture()))
     frame.loc[0, "image"] = str(tmp_path / "new.jpg")
-    assert computed() == 3
+    assert computed(fusion="concat") == 3
     folder = str(shutil.copytree(tiny["text_encoder"], tmp_path / "edited"))
     backbone = keras_hub.models.Backbone.from_preset(folder)
     backbone.weights[0].assign(backbone.weights[0] * 2)
     backbone.save_to_preset(folder)
-    assert computed(text_encoder=folder) == 2
+    assert computed(fusion="text", text_encoder=folder) == 2

@@ -1,4 +1,6 @@
+import os
 from dataclasses import replace
+from types import SimpleNamespace
 
 import keras
 import numpy as np
@@ -8,13 +10,16 @@ import tensorflow as tf
 from poikeras.data.layout import Layout
 from poikeras.deploy.export import export_model
 from poikeras.deploy.saved import Export
+from poikeras.training import devices
+from poikeras.training.batches import Batches
 from poikeras.training.devices import Devices, computing_in, policy_for
 from poikeras.training.optimizer import FusedAdam
 from poikeras.training.presets import PRESETS, Choices
 from poikeras.training.run import train
 from poikeras.training.source import open_source
+from poikeras.training.steps import Updater
 from poikeras.training.workspace import open_workspace
-from tests.support import IMAGES, TEXTS, TWO
+from tests.support import IMAGES, TEXTS, TWO, python
 
 
 @pytest.fixture
@@ -39,10 +44,13 @@ def test_two_devices_give_the_weights_of_one(source, tiny, monkeypatch, fusion, 
         np.testing.assert_allclose(a.numpy(), b.numpy(), atol=1e-4, err_msg=a.path)
 
 
-@pytest.mark.parametrize("policy", ["mixed_bfloat16", "mixed_float16"])
-def test_mixed_precision_on_two_devices_exports_float32(source, tiny, tmp_path, policy):
+@pytest.mark.parametrize(
+    ("policy", "fusion"), [("mixed_bfloat16", "gated_xatt"), ("mixed_float16", "text")]
+)
+@pytest.mark.usefixtures("unchecked_exports")
+def test_mixed_precision_on_two_devices_exports_float32(source, tiny, tmp_path, policy, fusion):
     with open_workspace(tmp_path / "run") as workspace:
-        choices = Choices(preset="best", epochs=3, batch_size=9, **tiny)
+        choices = Choices(fusion=fusion, preset="best", epochs=3, batch_size=9, **tiny)
         trained = train(choices, source, devices=Devices(TWO, policy), workspace=workspace)
     losses = [row["loss"] for row in trained.metrics["training"]["epochs"]]
     assert losses[-1] < losses[0]
@@ -58,6 +66,59 @@ def test_mixed_precision_on_two_devices_exports_float32(source, tiny, tmp_path, 
     with computing_in(policy, [backbone]):
         assert backbone(inputs)["sequence_output"].dtype == policy.removeprefix("mixed_")
     assert backbone(inputs)["sequence_output"].dtype == "float32"
+
+
+def test_an_overflow_on_the_second_device_skips_the_step():
+    class Posts(Batches):
+        def read(self, positions):
+            values = np.array([[1], [3], [1e5]], np.float32)  # The last is too large for float16.
+            return {"values": values[positions], "label": self.labels[positions]}
+
+    def head(batch, training):
+        logits = tf.cast(batch["values"], tf.float16) * tf.cast(weight.value, tf.float16)
+        return {"logits": tf.cast(logits, tf.float32)[:, None]}
+
+    strategy = Devices(TWO).strategy(2)
+    with strategy.scope():
+        weight = keras.Variable([0.0, 0.0])
+        optimizer = keras.optimizers.LossScaleOptimizer(keras.optimizers.SGD(1.0), initial_scale=8)
+        optimizer.build([weight])
+    model = SimpleNamespace(head=head, trainable_weights=[weight], encode=lambda x, training: x)
+    update = Updater(model, optimizer, np.ones(2, np.float32), strategy)
+    steps = update(Posts(np.zeros(3, int), np.zeros(3)), np.array([[0, 2], [0, 1]]))
+    next(steps)
+    assert weight.numpy().tolist() == [0, 0]
+    assert optimizer.dynamic_scale.numpy() == 4
+    next(steps)
+    assert weight.numpy().tolist() == [1, -1]  # The mean gradient of the values 1 and 3.
+
+
+@pytest.mark.parametrize(
+    ("has_driver", "visible", "said"),
+    [
+        (False, "0", "Device: the CPU.\n"),
+        (True, "", "Device: the CPU, since CUDA_VISIBLE_DEVICES hides"),
+        (True, "0", "has an NVIDIA driver, but TensorFlow sees NO GPU"),
+    ],
+)
+def test_a_fit_names_its_device(
+    make, table, tmp_path, capsys, monkeypatch, has_driver, visible, said
+):
+    monkeypatch.setattr(devices, "NVIDIA_DRIVER", table if has_driver else tmp_path / "absent")
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda _: [])
+    monkeypatch.setattr(tf.config, "list_physical_devices", lambda _: [])
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    make(fusion="majority", verbose=True).fit(table)
+    assert said in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("own", "used"), [(None, "true"), ("false", "false")])
+def test_gpu_memory_grows_unless_the_user_says_otherwise(own, used):
+    name = "TF_FORCE_GPU_ALLOW_GROWTH"
+    environment = {key: value for key, value in (os.environ | {name: own}).items() if value}
+    script = f"import os, poikeras; print(os.environ[{name!r}])"
+    assert python("-c", script, env=environment).stdout.strip() == used
 
 
 def test_half_precision_needs_tensor_cores():

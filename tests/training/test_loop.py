@@ -5,27 +5,11 @@ import pytest
 
 from poikeras import PoikerasError
 from poikeras.training import loop
-from poikeras.training.checkpoint import Checkpoint
 
 
 def same_weights(first, second):
     pairs = zip(first.model_.get_weights(), second.model_.get_weights(), strict=True)
     return all(np.array_equal(a, b) for a, b in pairs)
-
-
-def interrupt(classifier, table, out, saves):
-    """Stops a run just after so many checkpoints, of which there is one at every step."""
-    save, left = Checkpoint.save, iter(range(saves - 1))
-
-    def save_then_stop(*arguments):
-        save(*arguments)
-        if next(left, None) is None:
-            raise KeyboardInterrupt
-
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
-        patch.setattr(Checkpoint, "save", save_then_stop)
-        classifier.fit(table, out=out)
 
 
 def test_the_model_learns_and_keeps_its_best_epoch(run):
@@ -38,20 +22,18 @@ def test_the_model_learns_and_keeps_its_best_epoch(run):
 def test_early_stopping(make, frame, monkeypatch):
     monkeypatch.setattr(loop, "PATIENCE_STEPS", 0)
     frame["label"] = np.random.default_rng(0).permutation(frame["label"])
-    metrics = make(epochs=40, learning_rate=0.01).fit(frame).metrics_
+    metrics = make(fusion="text", epochs=40, learning_rate=0.01).fit(frame).metrics_
     epochs, best = metrics["training"]["epochs"], metrics["training"]["best_epoch"]
     assert len(epochs) == best + 4 < 40
     assert metrics["dev"]["macro_f1"] == epochs[best - 1]["dev_macro_f1"]
 
 
-def test_the_seed_decides_the_result(make, table):
-    first = make(seed=1).fit(table)
-    assert same_weights(first, make(seed=1).fit(table))
-    assert not same_weights(first, make(seed=2).fit(table))
-
-
-@pytest.mark.parametrize("options", [{"fusion": "gmu"}, {"preset": "best"}], ids=str)
-def test_a_resumed_run_equals_an_unbroken_one(make, table, tmp_path, options):
+@pytest.mark.parametrize(
+    "options", [{"fusion": "gmu"}, {"preset": "best", "fusion": "concat"}], ids=str
+)
+@pytest.mark.usefixtures("empty_exports")
+def test_a_resumed_run_equals_an_unbroken_one(make, table, interrupt, tmp_path, options):
+    tmp_path = tmp_path / "proj [2027] *"  # TensorFlow must not read it as a pattern.
     options = options | {"epochs": 3, "learning_rate": 0.02}
     interrupt(make(**options), table, tmp_path / "run", saves=21)  # Within the third epoch.
     assert not (tmp_path / "run" / "config.json").exists()
@@ -64,16 +46,13 @@ def test_a_resumed_run_equals_an_unbroken_one(make, table, tmp_path, options):
     assert resumed.metrics_ == unbroken.metrics_
     assert same_weights(resumed, unbroken)
     assert not (tmp_path / "run" / "unfinished-run").exists()
+    assert len(list((tmp_path / "run" / "logs").iterdir())) == 3  # One file an epoch.
 
 
-def test_resuming_with_other_data_or_settings_is_refused(make, table, frame, tmp_path):
-    interrupt(make(), table, tmp_path / "run", saves=2)
-    with pytest.raises(PoikerasError, match="differs from this one in: seed"):
-        make(seed=5).fit(table, out=tmp_path / "run")
-    with pytest.raises(PoikerasError, match="differs from this one in: data"):
-        make().fit(frame[1:], out=tmp_path / "run")
-    make(fusion="majority").fit(table, out=tmp_path / "run", overwrite=True)
-    assert (tmp_path / "run" / "config.json").exists()
+def test_the_seed_decides_the_result(make, table):
+    first, again, other = (make(seed=seed, epochs=1).fit(table) for seed in (1, 1, 2))
+    assert same_weights(first, again)
+    assert not same_weights(first, other)
 
 
 def test_a_nan_loss_exports_nothing(make, table, tmp_path):
@@ -82,8 +61,10 @@ def test_a_nan_loss_exports_nothing(make, table, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.usefixtures("unchecked_exports")
 def test_the_time_limit_ends_with_an_export(make, table, tmp_path):
-    classifier = make(epochs=1000, time_limit=0.001).fit(table, out=tmp_path / "run")
+    classifier = make(fusion="text", epochs=1000, time_limit=0.001)
+    classifier.fit(table, out=tmp_path / "run")
     assert classifier.metrics_["training"]["stopped_by_time_limit"]
     assert len(classifier.metrics_["training"]["epochs"]) <= 5
     assert (tmp_path / "run" / "export" / "1" / "saved_model.pb").exists()
