@@ -14,6 +14,7 @@ from poikeras.catalog import Encoder, find_encoder, short_name
 from poikeras.errors import PoikerasError
 from poikeras.files import read_json
 from poikeras.models import dinov2, siglip
+from poikeras.models.damage import check_vocabulary, check_weights
 from poikeras.models.encoders import ImageEncoder, TextEncoder
 from poikeras.models.lxmert import JointEncoder, Lxmert
 from poikeras.models.lxmert_weights import load_weights
@@ -31,10 +32,14 @@ def _loading(modality: str, name: str) -> Iterator[Encoder]:
         raise
     except Exception as error:  # Three hubs' clients and h5py each raise their own kinds.
         reason = str(error).strip().split("\n")[0].split(". ")[0][:300]
+        advice = (
+            "Its files are damaged, incomplete or of another kind. Download or copy them again."
+            if Path(row.source).exists()
+            else f"Check the name and the network, or give a local copy: --{modality}-encoder "
+            "FOLDER, or NAME=PATH for a short name."
+        )
         raise PoikerasError(
-            f"Could not load the {modality} encoder {name!r}: {reason.rstrip('.')}. "
-            f"Check the name and the network, or give a local copy: --{modality}-encoder FOLDER, "
-            "or NAME=PATH for a short name."
+            f"Could not load the {modality} encoder {name!r}: {reason.rstrip('.')}. {advice}"
         ) from error
 
 
@@ -58,6 +63,8 @@ def load_text_encoder(
             vocabulary = keras_hub.tokenizers.Tokenizer.from_preset(row.source)
         if not (hasattr(vocabulary, "start_token_id") and hasattr(vocabulary, "end_token_id")):
             raise PoikerasError(f"The tokenizer of {name!r} has no start and end tokens.")
+        check_weights(name, backbone)
+        check_vocabulary(name, vocabulary, backbone.vocabulary_size, _listed_tokens(row.source))
         encoder = TextEncoder(
             backbone,
             pooling=pooling,
@@ -80,6 +87,7 @@ def load_image_encoder(
             backbone = _through_dense_layers(row)
         if len(backbone.inputs) != 1 or len(backbone.inputs[0].shape) != 4:
             raise PoikerasError(f"{name!r} is a {type(backbone).__name__}, not an image encoder.")
+        check_weights(name, backbone)
         scale, offset = (np.broadcast_to(part, 3).tolist() for part in _pixel_scaling(row))
         return ImageEncoder(
             backbone,
@@ -102,7 +110,16 @@ def load_lxmert(name: str) -> tuple[keras_hub.tokenizers.Tokenizer, JointEncoder
         backbone = Lxmert(config)
         load_weights(backbone, _file(row.source, "model.safetensors"))
         vocabulary = keras_hub.tokenizers.BertTokenizer(words, lowercase=True)
+        check_weights(name, backbone)
+        check_vocabulary(name, vocabulary, config["vocab_size"], _listed_tokens(row.source))
         return vocabulary, JointEncoder(backbone, name="joint_encoder")
+
+
+def _listed_tokens(source: str) -> set[str]:
+    """A `transformers` folder may list its WordPiece or byte-pair tokens a second time."""
+    path = Path(source) / "tokenizer.json"
+    tokens = read_json(path).get("model", {}).get("vocab") if path.is_file() else None
+    return set(tokens) if isinstance(tokens, dict) else set()
 
 
 def _image_backbone(row: Encoder) -> keras.Model:
