@@ -42,6 +42,10 @@ def compare(
     baseline: Annotated[
         str | None, Option(help="The system to test against. Without it: text, or the first.")
     ] = None,
+    set_right: Annotated[
+        Path | None,
+        Option(help="Write a page of the posts that their photos set right.", metavar="FILE.html"),
+    ] = None,
 ) -> None:
     """Train fusions by encoders by seeds, and tabulate them. Repeat the command to resume."""
     # All means those that can run: LXMERT needs one detector's features, so it has to be named.
@@ -49,27 +53,48 @@ def compare(
         layout.objects
     )
     names = every if fusions == "all" else _items(fusions)
-    if other := task_module(task, layout, authors):
-        if baseline or len(_items(text_encoders)) > 1:
-            raise PoikerasError(f"The task {task} takes one text encoder, and no --baseline.")
+    other = task_module(task, layout, authors)
+    start_tensorflow()
+    from poikeras.training.devices import announcing_devices
+
+    if other:
+        if baseline or set_right or len(_items(text_encoders)) > 1:
+            raise PoikerasError(
+                f"The task {task} takes one text encoder, and no --baseline or --set-right."
+            )
         choices = replace(choices, text_encoder=text_encoders.strip() or None)
         names = [name for name in names if fusions != "all" or FUSIONS[name].layer]
         encoders = _items(image_encoders)
-        other.compare(choices, authors, data, out, fusions=names, encoders=encoders, seeds=seeds)
+        with announcing_devices():
+            other.compare(
+                choices, authors, data, out, fusions=names, encoders=encoders, seeds=seeds
+            )
         return
-    start_tensorflow()
+    from poikeras.analysis import gallery
     from poikeras.experiments import compare as comparison
+    from poikeras.experiments.folder import STORED_NOTICE
     from poikeras.experiments.results import markdown, write_results
     from poikeras.training.source import open_source
 
     names = names if fusions else every
     systems = comparison.list_systems(choices, names, _items(text_encoders), _items(image_encoders))
     baseline = comparison.choose_baseline(systems, baseline)
-    with open_source(data, layout) as source:
-        summary = comparison.compare(source, systems, seeds=seeds, baseline=baseline, out=out)
-    write_results(summary, out)
-    print(markdown(summary))
-    print(f"The table is in {out}, as results.md, .csv, .tex and .png.")
+    if set_right:
+        comparison.set_right_candidates(systems)
+        gallery.check_destination(set_right)
+    elif stored := comparison.stored_comparison(systems, seeds=seeds, out=out):
+        print(markdown(comparison.summarise(stored, baseline)))
+        print(STORED_NOTICE)
+        return
+    with announcing_devices(), open_source(data, layout) as source:
+        runs = comparison.compare(source, systems, seeds=seeds, out=out)
+        summary = comparison.summarise(runs, baseline)
+        write_results(summary, out)
+        print(markdown(summary))
+        print(f"The table is in {out}, as results.md, .csv, .tex and .png.")
+        if set_right:
+            gallery.write_private(set_right, comparison.set_right_page(source, systems, runs))
+            print(f"The posts that their photos set right are in {set_right}.")
 
 
 def _items(text: str) -> list[str]:

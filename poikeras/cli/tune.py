@@ -36,11 +36,17 @@ def tune(
     start_tensorflow()
     from poikeras.data.tables import write_table
     from poikeras.experiments import tune as search
+    from poikeras.experiments.folder import STORED_NOTICE
+    from poikeras.training.devices import announcing_devices
     from poikeras.training.source import open_source
 
-    with open_source(data, layout) as source:
-        table = search.tune(source, choices, trials=trials, out=out)
-    write_table(table, out / "trials.csv")
+    table = stored = search.stored_search(choices, trials=trials, out=out)
+    if table is None:
+        with announcing_devices(), open_source(data, layout) as source:
+            table = search.tune(source, choices, trials=trials, out=out)
+        write_table(table, out / search.TRIALS)
     print(table.to_string(index=False))
     best = table.iloc[0]
     print(f"Best on dev: --learning-rate {best['learning_rate']:g} --dropout {best['dropout']:g}")
+    if stored is not None:
+        print(STORED_NOTICE)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,12 +12,14 @@ from poikeras import progress
 from poikeras.analysis import gallery
 from poikeras.catalog import FUSIONS, short_name
 from poikeras.errors import PoikerasError, require_choice
-from poikeras.experiments.store import Experiment, common
+from poikeras.experiments.folder import Run, describe, find_run, version_1_runs
+from poikeras.experiments.store import Experiment
 from poikeras.metrics import p_value
 from poikeras.training.presets import Choices
 from poikeras.training.source import Source
 
 SCORES = ("macro_f1", "macro_precision", "macro_recall", "accuracy")
+VARIED = {"fusion", "text_encoder", "image_encoder", "seed"}
 
 
 def list_systems(
@@ -58,47 +59,82 @@ def choose_baseline(systems: dict[str, Choices], name: str | None) -> str:
 
 
 def compare(
-    source: Source, systems: dict[str, Choices], *, seeds: int, baseline: str, out: Path
-) -> pd.DataFrame:
-    """A row for each system: means, sample standard deviations, and macro F1's p-value."""
-    varied = {"fusion", "text_encoder", "image_encoder", "seed"}
-    experiment = Experiment(
-        out, source, {"kind": "compare"} | common(systems[baseline], varied=varied)
-    )
-    split = "test" if "test" in source.records.splits else "dev"
-    results: dict[str, list[dict[str, float]]] = {name: [] for name in systems}
-    firsts: dict[str, dict[str, Any]] = {}
-    for number, (name, offset) in enumerate(product(systems, range(seeds)), 1):
-        choices = replace(systems[name], seed=systems[name].seed + offset)
+    source: Source, systems: dict[str, Choices], *, seeds: int, out: Path
+) -> dict[str, list[Run]]:
+    """Each system's runs. Those that `out` lacks are trained."""
+    experiment = Experiment(out, source, _description(systems))
+    runs: dict[str, list[Run]] = {name: [] for name in systems}
+    for number, (name, choices) in enumerate(_plan(systems, seeds), 1):
         progress.say(f"Run {number} of {len(systems) * seeds}: {name}, seed {choices.seed}")
-        run = experiment.metrics(choices, use_test=True)
-        results[name].append(run[split])
-        if not offset and "predicted" in run:  # The first experiment folders didn't keep them.
-            firsts[name] = run
-    _write_set_right(source, systems, firsts, split, out)
+        runs[name].append(experiment.metrics(choices, use_test=True))
+    return runs
 
+
+def stored_comparison(
+    systems: dict[str, Choices], *, seeds: int, out: Path
+) -> dict[str, list[Run]] | None:
+    """Each system's runs, if `out` is a version 1 folder that has them all."""
+    stored = version_1_runs(out, _description(systems))
+    runs: dict[str, list[Run]] = {name: [] for name in systems}
+    for name, choices in _plan(systems, seeds):
+        run = find_run(stored, choices)
+        if run is None:
+            return None
+        runs[name].append(run)
+    return runs
+
+
+def _description(systems: dict[str, Choices]) -> dict[str, object]:
+    return describe("compare", next(iter(systems.values())), varied=VARIED)
+
+
+def _plan(systems: dict[str, Choices], seeds: int) -> list[tuple[str, Choices]]:
+    return [
+        (name, replace(choices, seed=choices.seed + offset))
+        for name, choices in systems.items()
+        for offset in range(seeds)
+    ]
+
+
+def summarise(runs: dict[str, list[Run]], baseline: str) -> pd.DataFrame:
+    """A row for each system: means, sample standard deviations, and macro F1's p-value."""
+    split, seeds = _scored_split(runs[baseline][0]), len(runs[baseline])
+    reference = [run[split]["macro_f1"] for run in runs[baseline]]
     rows = []
-    reference = [run["macro_f1"] for run in results[baseline]]
-    for name, runs in results.items():
+    for name, own in runs.items():
         row: dict[str, object] = {"system": name, "split": split, "seeds": seeds}
-        for score in SCORES:
-            values = [run[score] for run in runs]
+        scores = {score: [run[split][score] for run in own] for score in SCORES}
+        for score, values in scores.items():
             row[score] = np.mean(values)
             row[f"{score}_std"] = np.std(values, ddof=1) if seeds > 1 else np.nan
-        p = np.nan if name == baseline else p_value([run["macro_f1"] for run in runs], reference)
+        p = np.nan if name == baseline else p_value(scores["macro_f1"], reference)
         rows.append(row | {"baseline": baseline, "p_value": p})
     return pd.DataFrame(rows)
 
 
-def _write_set_right(
-    source: Source, systems: dict[str, Choices], runs: dict[str, Any], split: str, out: Path
-) -> None:
-    """For the first seed of the text system, and of the fusion that is best on dev."""
-    ranked = sorted(runs, key=lambda name: -runs[name]["dev"]["macro_f1"])
-    texts = [name for name in ranked if systems[name].fusion == "text"]
-    fused = [name for name in ranked if systems[name].fusion not in ("majority", "text", "image")]
-    if texts and fused:
-        predicted = {name: np.array(runs[name]["predicted"]) for name in (texts[0], fused[0])}
-        posts, rows = source.records.splits[split], np.array(runs[texts[0]]["rows"])
-        page = gallery.set_right(posts, rows, predicted, source.records.classes)
-        gallery.write_private(out / gallery.SET_RIGHT, page)
+def _scored_split(run: Run) -> str:
+    return "test" if "test" in run else "dev"
+
+
+def set_right_candidates(systems: dict[str, Choices]) -> tuple[list[str], list[str]]:
+    """The text systems and the fusions. The page needs one of each."""
+    texts = [name for name in systems if systems[name].fusion == "text"]
+    fused = [name for name in systems if systems[name].fusion not in ("majority", "text", "image")]
+    if not (texts and fused):
+        raise PoikerasError(
+            "--set-right shows what a fusion gains over text alone, so --fusions needs text and "
+            "one that reads photos too, such as text,gated_xatt."
+        )
+    return texts, fused
+
+
+def set_right_page(source: Source, systems: dict[str, Choices], runs: dict[str, list[Run]]) -> str:
+    """For the first seed of the text system and of the fusion that are best on dev."""
+    text, fused = (
+        max(names, key=lambda name: runs[name][0]["dev"]["macro_f1"])
+        for names in set_right_candidates(systems)
+    )
+    predicted = {name: np.array(runs[name][0]["predicted"]) for name in (text, fused)}
+    posts = source.records.splits[_scored_split(runs[text][0])]
+    rows = np.array(runs[text][0]["rows"])
+    return gallery.set_right(posts, rows, predicted, source.records.classes)

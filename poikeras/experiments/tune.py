@@ -1,5 +1,6 @@
 """Random search over learning rate and dropout. It never scores the test split."""
 
+import math
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,33 +11,55 @@ import pandas as pd
 
 from poikeras import progress
 from poikeras.errors import PoikerasError
-from poikeras.experiments.store import Experiment, common
+from poikeras.experiments.folder import describe, find_run, version_1_runs
+from poikeras.experiments.store import Experiment
 from poikeras.training.loop import Diverged
 from poikeras.training.presets import Choices
 from poikeras.training.source import Source
 
 RATE_RANGE = 5  # Times above and below the preset's rate.
 MAX_DROPOUT = 0.5
+TRIALS = "trials.csv"
 
 
 def tune(source: Source, choices: Choices, *, trials: int, out: Path) -> pd.DataFrame:
     """A row for each trial, best first. The first trial is the settings as they were given."""
     if choices.fusion == "majority":
         raise PoikerasError("The majority baseline has nothing to tune.")
-    experiment = Experiment(out, source, {"kind": "tune"} | common(choices, varied=set()))
-    rows = []
-    for number, (rate, dropout) in enumerate(_candidates(choices, trials), 1):
+    experiment = Experiment(out, source, describe("tune", choices, varied=set()))
+    candidates, scores = list(_candidates(choices, trials)), []
+    for number, (rate, dropout) in enumerate(candidates, 1):
         progress.say(f"Trial {number} of {trials}: learning rate {rate:g}, dropout {dropout:g}")
         trial = replace(choices, learning_rate=rate, dropout=dropout)
         try:
-            f1 = experiment.metrics(trial, use_test=False)["dev"]["macro_f1"]
+            scores.append(experiment.metrics(trial, use_test=False)["dev"]["macro_f1"])
         except Diverged:
             progress.say("Its loss diverged.")
-            f1 = float("nan")
-        rows.append(
-            {"trial": number, "learning_rate": rate, "dropout": dropout, "dev_macro_f1": f1}
-        )
-    table = pd.DataFrame(rows).sort_values("dev_macro_f1", ascending=False, kind="stable")
+            scores.append(math.nan)
+    return _ranked(candidates, scores)
+
+
+def stored_search(choices: Choices, *, trials: int, out: Path) -> pd.DataFrame | None:
+    """As `tune`, if `out` is a version 1 folder that has all the trials."""
+    stored = version_1_runs(out, describe("tune", choices, varied=set()))
+    if not stored:
+        return None
+    # A trial that diverged has a row in the table, but no run.
+    listed = pd.read_csv(out / TRIALS)["trial"].max() if (out / TRIALS).exists() else 0
+    candidates, scores = list(_candidates(choices, trials)), []
+    for number, (rate, dropout) in enumerate(candidates, 1):
+        run = find_run(stored, replace(choices, learning_rate=rate, dropout=dropout))
+        if run is None and number > listed:
+            return None
+        scores.append(run["dev"]["macro_f1"] if run else math.nan)
+    return _ranked(candidates, scores)
+
+
+def _ranked(candidates: list[tuple[float, float]], scores: list[float]) -> pd.DataFrame:
+    table = pd.DataFrame(candidates, columns=["learning_rate", "dropout"])
+    table.insert(0, "trial", table.index + 1)
+    table["dev_macro_f1"] = scores
+    table = table.sort_values("dev_macro_f1", ascending=False, kind="stable")
     if table["dev_macro_f1"].isna().all():
         raise PoikerasError("Every trial's loss diverged. Start from a lower --learning-rate.")
     return table

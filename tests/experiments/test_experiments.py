@@ -1,13 +1,17 @@
 import json
+import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import ttest_ind
 
+from poikeras import PoikerasError
 from poikeras.experiments import store
 from poikeras.experiments.compare import list_systems
-from poikeras.training.presets import Choices
+from poikeras.training import identity
+from poikeras.training.presets import PRESETS, Choices
 
 
 @pytest.fixture
@@ -35,10 +39,27 @@ def test_fusions_are_crossed_only_with_the_encoders_they_use():
     assert systems["gate+dinov2"].text_encoder == "bert"
 
 
-def test_compare_tabulates_and_resumes(cli, options, tmp_path, monkeypatch):
+def assert_nothing_private(folder, frame, tiny):
+    content = b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
+    for private in (*tiny.values(), "data:image", *frame["text"][frame["text"].str.len() > 20]):
+        assert private.encode() not in content
+
+
+def test_compare_tabulates_and_resumes(
+    cli, options, frame, tiny, tmp_path, tmp_path_factory, monkeypatch
+):
     command = ["compare", "--fusions", "gated_xatt,text", "--seeds", 2, *options]
-    code, printed, _ = cli(*command)
+    page = tmp_path_factory.mktemp("pages") / "posts.html"
+    page.write_text("my notes")
+    assert cli(*command, "--set-right", page)[0] == 1
+    page.unlink()
+    assert "needs text" in cli(*command, "--fusions", "gate", "--set-right", page)[2]
+    assert not any(tmp_path.iterdir())
+
+    code, printed, messages = cli(*command)
     assert code == 0
+    assert "Device: " in messages
+    assert_nothing_private(tmp_path, frame, tiny)
     f1 = {
         fusion: [
             r["test"]["macro_f1"]
@@ -57,12 +78,15 @@ def test_compare_tabulates_and_resumes(cli, options, tmp_path, monkeypatch):
 
     monkeypatch.setattr(store, "train", None)
     assert cli(*command)[:2] == (0, printed)
+    assert cli(*command, "--set-right", page)[0] == 0
+    assert "With the image, gated_xatt set" in page.read_text()
     code, _, error = cli(*command, "--subset", "with-image")
     assert code == 1
     assert "differs from this one in: subset" in error
 
 
-def test_tune_searches_on_dev_only_and_resumes(cli, options, tmp_path, monkeypatch):
+def test_tune_searches_on_dev_only_and_resumes(cli, options, frame, tiny, tmp_path, monkeypatch):
+    options = [*options, "--fusion", "text"]
     code, printed, _ = cli("tune", "--trials", 3, *options)
     assert code == 0
     assert "Running Trial" not in printed
@@ -73,5 +97,36 @@ def test_tune_searches_on_dev_only_and_resumes(cli, options, tmp_path, monkeypat
     runs = stored_runs(tmp_path)
     assert {run["settings"]["learning_rate"] for run in runs} == set(trials["learning_rate"])
     assert not any("test" in run for run in runs)
+    assert_nothing_private(tmp_path, frame, tiny)
     monkeypatch.setattr(store, "train", None)
     assert cli("tune", "--trials", 3, *options)[:2] == (0, printed)
+
+
+def test_a_run_is_reused_only_while_all_that_decides_it_is_unchanged(
+    cli, tiny, table, tmp_path, monkeypatch
+):
+    encoder, out = shutil.copytree(tiny["text_encoder"], tmp_path / "bert"), tmp_path / "out"
+    command = ["compare", "--fusions", "text", "--seeds", 1, "--preset", "fast", "--epochs", 1]
+    command += ["--data", table, "--text-encoder", encoder, "--out", out]
+    assert cli(*command)[0] == 0
+
+    def refuse(*_, **__):
+        raise PoikerasError("It would train.")
+
+    def trains():
+        return "It would train." in cli(*command)[2]
+
+    monkeypatch.setattr(store, "train", refuse)
+    for change in ({"tuned_layers": 1}, {"probe_rank": 4}):
+        with monkeypatch.context() as patch:
+            patch.setitem(PRESETS, "fast", replace(PRESETS["fast"], **change))
+            assert trains()
+    with monkeypatch.context() as patch:
+        patch.setattr(identity, "METHOD_VERSION", identity.METHOD_VERSION + 1)
+        assert trains()
+    for name in ("model.weights.h5", "assets/tokenizer/vocabulary.txt"):
+        content = (encoder / name).read_bytes()
+        (encoder / name).write_bytes(content[:-1] + b"!")
+        assert trains()
+        (encoder / name).write_bytes(content)
+    assert not trains()
