@@ -127,6 +127,14 @@ def run(make, table, tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def classifier(run):
+    """That run, loaded. Tests must not change it."""
+    import poikeras
+
+    return poikeras.load(run, verbose=False)
+
+
 @pytest.fixture
 def cli(capsys):
     """Runs the command line in this process, and returns its exit code and what it printed."""

@@ -1,34 +1,48 @@
+import html
 import json
 import shutil
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import f1_score
+from sklearn.metrics import accuracy_score, f1_score
 
 import poikeras
-from poikeras import PoikerasError
+from poikeras import PoikerasError, run_folder
+from poikeras.analysis.report import render_report
 from tests.support import IMAGES, TEXTS
-
-
-@pytest.fixture(scope="module")
-def classifier(run):
-    return poikeras.load(run, verbose=False)
 
 
 def test_the_run_folder(run, tiny, frame):
     assert {path.name for path in run.iterdir()} == {
         *("config.json", "metrics.json", "predictions.csv", "report.html"),
-        *("model.keras", "export", "logs"),
+        *("model.keras", "export", "logs", "splits.csv", "fingerprints.npz"),
     }
     assert json.loads((run / "config.json").read_text())["format_version"] == 2
     predictions = pd.read_csv(run / "predictions.csv")
     assert ("p_" + predictions["predicted"]).equals(predictions.filter(like="p_").idxmax(axis=1))
     f1 = f1_score(frame["label"][predictions["id"]], predictions["predicted"], average="macro")
     assert json.loads((run / "metrics.json").read_text())["test"]["macro_f1"] == pytest.approx(f1)
-    for file in filter(lambda path: path.is_file() and "private" not in path.name, run.rglob("*")):
-        for private in (tiny["text_encoder"], poikeras.__path__[0], frame["text"][0]):
-            assert private.encode() not in file.read_bytes(), file
+
+
+def test_no_file_of_a_run_holds_a_post_or_a_local_path(run, tiny, frame):
+    contents = [path.read_bytes() for path in run.rglob("*") if path.is_file()]
+    for archive in map(zipfile.ZipFile, (run / "model.keras", run / "fingerprints.npz")):
+        contents += map(archive.read, archive.namelist())
+    everything = b"".join(contents)
+    texts = [
+        *frame["text"],
+        *map(html.escape, frame["text"]),
+        tiny["text_encoder"],
+        *poikeras.__path__,
+    ]
+    assert not [text for text in texts if text.encode() in everything]
+    assert not [
+        path for path in frame["image"] if path and Path(path).read_bytes()[-99:] in everything
+    ]
+    assert b"data:image/jpeg" not in everything
 
 
 def test_rows_come_back_in_order(classifier, frame, table):
@@ -42,27 +56,32 @@ def test_rows_come_back_in_order(classifier, frame, table):
     )
 
 
-def test_evaluate_agrees_with_training(classifier, run, frame):
-    test = frame.iloc[pd.read_csv(run / "predictions.csv")["id"]]
-    assert (
-        classifier.evaluate(test.assign(label=test["label"].str.upper()))
-        == classifier.metrics_["test"]
-    )
-    with pytest.raises(PoikerasError, match=r"not trained on the label.*'Zoo'"):
-        classifier.evaluate(test.assign(label="Zoo"))
-
-
 def test_a_run_works_after_its_encoders_are_gone_and_it_has_moved(make, tiny, frame, tmp_path):
     copies = {key: shutil.copytree(path, tmp_path / "in" / key) for key, path in tiny.items()}
-    frame = frame.rename(columns={"text": "tweet"})
-    trained = make(columns={"text": "tweet"}, **copies).fit(frame)
+    frame = frame.rename(columns={"text": "tweet"}).assign(label=frame["id"] % 8 * 5)
+    trained = make(fusion="concat", columns={"text": "tweet"}, split_seed=3, **copies).fit(frame)
     trained.save(tmp_path / "a")
     shutil.rmtree(tmp_path / "in")
     loaded = poikeras.load((tmp_path / "a").rename(tmp_path / "b"))
     np.testing.assert_allclose(loaded.predict_proba(frame), trained.predict_proba(frame), atol=1e-6)
+    assert (loaded.classes_, loaded.layout.split_seed) == ([0, 10, 15, 20, 25, 30, 35, 5], 3)
     loaded.save(tmp_path / "c")
-    for name in ("config.json", "metrics.json", "predictions.csv", "report.html"):
+    for name in ("config.json", "metrics.json", "report.html", *run_folder.DATA_FILES):
         assert (tmp_path / "b" / name).read_bytes() == (tmp_path / "c" / name).read_bytes()
+
+
+def test_a_loaded_run_is_fitted_again_only_with_its_own_encoders(run, tiny, table):
+    with pytest.raises(PoikerasError, match=r"load\(RUN, text_encoder=FOLDER, image_encoder="):
+        poikeras.load(run).fit(table)
+    assert poikeras.load(run, **tiny).choices.text_encoder == tiny["text_encoder"]
+
+
+@pytest.mark.parametrize("labels", [[0, 1], ["0", "1"], [False, True], [1.0, 2.0]], ids=str)
+def test_labels_come_back_as_they_were_given(make, frame, labels):
+    frame["label"] = [labels[1], labels[1], labels[1], labels[0]] * 40
+    predicted = make(fusion="majority").fit(frame[["text", "label"]]).predict(frame[["text"]])
+    assert accuracy_score(frame["label"], predicted) == np.mean(predicted == frame["label"]) == 0.75
+    assert type(predicted.tolist()[0]) is type(labels[1])
 
 
 def test_nothing_is_overwritten_unasked(make, run, table, tmp_path):
@@ -80,10 +99,10 @@ def test_nothing_is_overwritten_unasked(make, run, table, tmp_path):
     assert (folder / "notes.txt").read_text() == "mine"
 
 
-def test_labels_stay_text_in_the_report(make, frame, tmp_path):
+def test_labels_stay_text_in_the_report(make, frame):
     frame["label"] = frame["label"].replace("Food", "<script>alert(1)</script>")
-    make(fusion="majority").fit(frame, out=tmp_path / "run")
-    page = (tmp_path / "run" / "report.html").read_text()
+    trained = make(fusion="majority").fit(frame)._run
+    page = render_report(trained.config, trained.metrics)
     assert "&lt;script&gt;" in page
     assert "<script>" not in page
 

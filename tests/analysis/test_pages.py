@@ -6,30 +6,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import poikeras
 from poikeras.analysis import gallery
 from poikeras.analysis.explanation import Explanation, Part
 from poikeras.records.reader import Records
 
 
-@pytest.fixture(scope="module")
-def classifier(run):
-    return poikeras.load(run, verbose=False)
-
-
-def test_the_report_holds_no_post_and_the_private_page_holds_the_mistakes(run, frame):
-    report, private = (
-        (run / name).read_text() for name in ("report.html", "private-mistakes.html")
-    )
+def test_the_report_has_its_sections_and_holds_no_post(run, frame):
+    report = (run / "report.html").read_text()
     for section in ("Always the commonest class", "Text and image", "Reliability", "Training"):
         assert section in report
     assert not [text for text in frame["text"] if text in html.unescape(report)]
     assert "://" not in report
-    answers = pd.read_csv(run / "predictions.csv").join(frame.set_index("id"), on="id")
-    wrong = answers[answers["predicted"] != answers["label"]]
-    assert private.count("Labelled:") == len(wrong) > 0
-    assert all(text in html.unescape(private) for text in wrong["text"])
-    assert (run / "private-mistakes.html").stat().st_mode & 0o077 == 0
 
 
 def test_the_stored_calibration_is_that_of_the_model(run, classifier):

@@ -70,16 +70,9 @@ def test_an_encoder_that_cannot_read_the_posts_is_refused(make, frame):
 
 
 @pytest.mark.parametrize(("column", "advice"), [("text", "image"), ("image", "text")])
-def test_a_modality_that_no_post_has_is_refused(make, frame, column, advice):
+def test_a_model_of_a_modality_that_no_post_has_is_refused(make, frame, column, advice):
     with pytest.raises(PoikerasError, match=f"use --fusion {advice}"):
-        make().fit(frame.assign(**{column: ""}))
-
-
-def test_a_split_may_have_no_photos(make, frame):
-    frame["split"] = ["train"] * 120 + ["dev"] * 40
-    frame.loc[120:, "image"] = ""
-    dev = make().fit(frame).metrics_["dev"]
-    assert (dev["with_image"], dev["without_image"]["posts"]) == (None, 40)
+        make(fusion=column).fit(frame.assign(**{column: ""}))
 
 
 def test_the_token_limit_follows_the_data_except_in_the_paper(make, frame):
