@@ -20,14 +20,20 @@ DIGITS = 6  # Rounding hides the order in which the groups were summed.
 
 @dataclass(frozen=True)
 class Estimate:
+    """A score. `low` and `high` allow for chance, and the last two for bias."""
+
     value: float
     low: float
     high: float
     influence: np.ndarray  # How far each group moves the value.
+    too_low_by: float = 0
+    too_high_by: float = 0
 
-    def as_list(self) -> list[float]:
-        low, high = round(float(self.low), DIGITS), round(float(self.high), DIGITS)
-        return [float(self.value), min(low, float(self.value)), max(high, float(self.value))]
+    def as_list(self, least: float) -> list[float]:
+        """The value and its interval, within the scores that are possible."""
+        ends = [self.low - self.too_high_by, self.high + self.too_low_by]
+        low, high = np.clip(ends, least, 1).round(DIGITS)
+        return [float(self.value), float(min(low, self.value)), float(max(high, self.value))]
 
 
 class Rates:
@@ -41,8 +47,8 @@ class Rates:
         cells, cell_of_trial = np.unique(groups * len(self.trials) + kinds, return_inverse=True)
         self.cell_groups, self.cell_kinds = np.divmod(cells, len(self.trials))
         self.cell_trials = np.bincount(cell_of_trial)
-        expected = self.cell_trials * self.values[self.cell_kinds]
-        self.cell_surplus = np.bincount(cell_of_trial, successes) - expected
+        self.cell_successes = np.bincount(cell_of_trial, successes)
+        self.cell_surplus = self.cell_successes - self.cell_trials * self.values[self.cell_kinds]
         self.independent_trials = self.trials / self._design_effects(groups)
 
     def influence(self, weights: np.ndarray) -> np.ndarray:
@@ -53,20 +59,42 @@ class Rates:
         """The factor by which the groups raise each rate's variance.
 
         It lies between 1 and the size of a typical trial's group, which it reaches when a group's
-        trials all end alike. That is assumed until enough mixed outcomes show otherwise.
+        trials all end alike. Each of two measures starts from there, with the weight of one unit
+        of variance, so it takes mixed outcomes to bring them down.
         """
-        worst = np.bincount(self.cell_kinds, self.cell_trials**2) / self.trials
-        # A large group pulls the rate towards its own, and so hides part of its surplus.
-        others = 1 - self.cell_trials / self.trials[self.cell_kinds]
-        grouped = np.bincount(self.cell_kinds, self.cell_surplus**2 / np.maximum(others, 1e-9) ** 2)
-        independent = self.trials * self.values * (1 - self.values)
-        measured = np.maximum((grouped + worst) / (independent + 1), 1)
+        worst = self._total(self.cell_trials**2) / self.trials
+        variance = self.values * (1 - self.values)
+
+        # One measure is the variation between groups. A large group hides part of its surplus,
+        # since it pulls the rate towards its own.
+        others = np.maximum(1 - self.cell_trials / self.trials[self.cell_kinds], 1e-9)
+        between = self._total((self.cell_surplus / others) ** 2)
+        # A few groups can agree by chance, so half a group whose trials end alike is added.
+        between += variance * worst**2 / 2
+        by_between = (between + worst) / (self.trials * variance + 1)
+
+        # The other is the lack of variation within groups, which the small ones show too.
+        within = self._total(self.cell_successes * (1 - self.cell_successes / self.cell_trials))
+        correlation = 1 - within / (self._total(self.cell_trials - 1) * variance + 1)
+        by_within = 1 + (worst - 1) * np.maximum(correlation, 0)
+        measured = np.maximum(by_between, by_within)
 
         # Few groups measure a variance poorly, as in Student's t.
         sizes = np.bincount(groups)
         freedom = max(sizes.sum() ** 2 / (sizes**2).sum() - 1, 0.5)
         allowance = (special.stdtrit(freedom, TAIL) / special.ndtri(TAIL)) ** 2
-        return np.where(self.trials > worst, np.minimum(measured * allowance, worst), worst)
+        return np.minimum(measured * allowance, worst)
+
+    def _total(self, by_cell: np.ndarray) -> np.ndarray:
+        return np.bincount(self.cell_kinds, by_cell)
+
+
+def model_intervals(
+    truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray
+) -> dict[str, list[float]]:
+    """The low and the high end, for `macro_f1` and for `accuracy`."""
+    model, _ = _model(truth, predicted, _numbered(groups))
+    return {name: estimate.as_list(least=0)[1:] for name, estimate in model.items()}
 
 
 def headline(
@@ -77,37 +105,54 @@ def headline(
     Each is a value and the ends of its interval.
     """
     groups = _numbered(groups)
-    accuracy, independent_posts = _share(truth == predicted, groups)
-    model = {
-        "macro_f1": _macro_f1(truth, predicted, groups, independent_posts),
-        "accuracy": accuracy,
-    }
+    model, independent_posts = _model(truth, predicted, groups)
     majority = _majority(truth, groups)
     gain = {name: _difference(model[name], majority[name], independent_posts) for name in model}
+    systems = [("model", model, 0), ("majority", majority, 0), ("gain", gain, -1)]
     return {
-        system: {name: estimate.as_list() for name, estimate in scores.items()}
-        for system, scores in (("model", model), ("majority", majority), ("gain", gain))
+        system: {name: estimate.as_list(least) for name, estimate in scores.items()}
+        for system, scores, least in systems
     }
+
+
+def independent_posts_by_class(
+    truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray, classes: int
+) -> list[float]:
+    """How many independent posts would tell as much about each class's recall."""
+    recalls = Rates(truth == predicted, _numbered(truth), _numbered(groups))
+    posts = np.zeros(classes)
+    posts[np.unique(truth)] = recalls.independent_trials
+    return posts.round(DIGITS).tolist()
+
+
+def binomial_interval(
+    rate: np.ndarray | float, trials: np.ndarray | float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The number of trials need not be whole."""
+    successes, failures = rate * trials, (1 - rate) * trials
+    low = special.betaincinv(successes + 1 - DOUBT, failures + DOUBT, TAIL)
+    high = special.betaincinv(successes + DOUBT, failures + 1 - DOUBT, 1 - TAIL)
+    return np.minimum(low, rate), np.maximum(high, rate)
 
 
 def _numbered(values: np.ndarray) -> np.ndarray:
     return np.unique(values, return_inverse=True)[1]
 
 
-def _binomial(
-    rate: np.ndarray | float, trials: np.ndarray | float, tail: float = TAIL
-) -> tuple[np.ndarray, np.ndarray]:
-    successes, failures = rate * trials, (1 - rate) * trials
-    low = special.betaincinv(successes + 1 - DOUBT, failures + DOUBT, tail)
-    high = special.betaincinv(successes + DOUBT, failures + 1 - DOUBT, 1 - tail)
-    return np.minimum(low, rate), np.maximum(high, rate)
+def _model(
+    truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray
+) -> tuple[dict[str, Estimate], float]:
+    """The model's scores, and the number of independent posts behind its accuracy."""
+    accuracy, independent_posts = _share(truth == predicted, groups)
+    macro_f1 = _macro_f1(truth, predicted, groups, independent_posts)
+    return {"macro_f1": macro_f1, "accuracy": accuracy}, independent_posts
 
 
 def _share(successes: np.ndarray, groups: np.ndarray) -> tuple[Estimate, float]:
     """The share of the posts that succeed, and the number of independent posts they are worth."""
     rates = Rates(successes, np.zeros_like(groups), groups)
     value, posts = rates.values[0], rates.independent_trials[0]
-    low, high = _binomial(value, posts)
+    low, high = binomial_interval(value, posts)
     return Estimate(value, float(low), float(high), rates.influence(np.ones(1))), posts
 
 
@@ -128,7 +173,7 @@ def _macro_f1(
         groups=np.concatenate([groups, groups[intruders]]),
     )
     f1 = _f1(overlaps.values)
-    lows, highs = map(_f1, _binomial(overlaps.values, overlaps.independent_trials))
+    lows, highs = map(_f1, binomial_interval(overlaps.values, overlaps.independent_trials))
 
     # The classes' scores move together, since they share mistakes and groups.
     by_cell = overlaps.influence(2 / (1 + overlaps.values) ** 2 / len(f1))
@@ -138,21 +183,47 @@ def _macro_f1(
     high = f1.mean() + together * np.linalg.norm(highs - f1) / len(f1)
 
     # With few mistakes that can't be measured, so the interval is never inside a binomial one.
-    binomial_low, binomial_high = _binomial(f1.mean(), independent_posts)
+    binomial_low, binomial_high = binomial_interval(f1.mean(), independent_posts)
     low, high = min(low, binomial_low), max(high, binomial_high)
-    return Estimate(f1.mean(), max(low, 0), min(high, 1), by_group)
+    alone = np.bincount(_numbered(truth)) == 1
+    biases = _f1_shortfall(overlaps), _f1_excess(overlaps, alone)
+    return Estimate(f1.mean(), low, high, by_group, *biases)
+
+
+def _f1_excess(overlaps: Rates, alone: np.ndarray) -> float:
+    """A class with one post may be there by luck, which flatters its precision.
+
+    This is what macro F1 would lose if such classes were half as common as they seem.
+    """
+    halved = overlaps.values / (2 - overlaps.values)
+    return np.mean(alone * (_f1(overlaps.values) - _f1(halved)))
+
+
+def _f1_shortfall(overlaps: Rates) -> float:
+    """F1 runs low in a class of few posts, and averaging over many such classes doesn't help.
+
+    This is the second-order term of its Taylor series. A class's overlap is drawn towards the
+    average by one trial, since one post can't show a variance.
+    """
+    trials = overlaps.independent_trials
+    overlap = (overlaps.values * trials + overlaps.values.mean()) / (trials + 1)
+    variance = overlap * (1 - overlap) / trials
+    return np.mean(2 * variance / (1 + overlap) ** 3)
 
 
 def _majority(truth: np.ndarray, groups: np.ndarray) -> dict[str, Estimate]:
     """Both scores follow from the commonest class's share, since every other class scores 0."""
     classes, counts = np.unique(truth, return_counts=True)
     share, posts = _share(truth == classes[counts.argmax()], groups)
-    # The largest of several like shares is too large, so its lower end allows for each rival.
-    rivals = np.sum(_binomial(counts / len(truth), posts)[1] >= share.low)
-    low = float(_binomial(share.value, posts, TAIL / rivals)[0])
-    accuracy = Estimate(share.value, low, share.high, share.influence)
-    value, low, high = _f1(np.array([share.value, low, share.high])) / len(classes)
-    return {"macro_f1": Estimate(value, low, high, share.influence), "accuracy": accuracy}
+    # The largest of several like shares runs high: they may all be equal.
+    shares = counts / len(truth)
+    level = shares[binomial_interval(shares, posts)[1] >= share.value].mean()
+
+    def estimate(value: float, low: float, high: float, level: float) -> Estimate:
+        return Estimate(value, low, high, share.influence, too_high_by=value - level)
+
+    accuracy = np.array([share.value, share.low, share.high, level])
+    return {"macro_f1": estimate(*_f1(accuracy) / len(classes)), "accuracy": estimate(*accuracy)}
 
 
 def _difference(first: Estimate, second: Estimate, independent_posts: float) -> Estimate:
@@ -168,4 +239,11 @@ def _difference(first: Estimate, second: Estimate, independent_posts: float) -> 
     value = first.value - second.value
     low = value - margin(first.value - first.low, second.high - second.value)
     high = value + margin(first.high - first.value, second.value - second.low)
-    return Estimate(value, max(low, -1), min(high, 1), first.influence - second.influence)
+    return Estimate(
+        value,
+        low,
+        high,
+        first.influence - second.influence,
+        too_low_by=first.too_low_by + second.too_high_by,
+        too_high_by=first.too_high_by + second.too_low_by,
+    )

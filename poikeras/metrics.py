@@ -48,11 +48,14 @@ def score_report(
     """
     from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
+    from poikeras.intervals import headline, independent_posts_by_class
+
     predicted = scores.argmax(axis=1)
     has_text = np.ones(len(truth), bool) if has_text is None else has_text
     groups = np.arange(len(truth)) if groups is None else np.asarray(groups)
 
     report = _scores_with_intervals(truth, predicted, groups)
+    report["against_majority"] = headline(truth, predicted, groups)
     for name, rows in zip(SUBSETS, (has_image, ~has_image, ~has_text), strict=True):
         subset = (truth[rows], predicted[rows], groups[rows])
         report[name] = _scores_with_intervals(*subset) if rows.any() else None
@@ -62,6 +65,7 @@ def score_report(
         name: {"precision": float(p), "recall": float(r), "f1": float(f1), "posts": int(posts)}
         for name, p, r, f1, posts in zip(classes, *columns, strict=True)
     }
+    report["independent_posts"] = independent_posts_by_class(truth, predicted, groups, len(classes))
     report["confusion"] = confusion_matrix(truth, predicted, labels=labels).tolist()
     return report
 
@@ -69,14 +73,11 @@ def score_report(
 def _scores_with_intervals(
     truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray
 ) -> dict[str, Any]:
-    from poikeras.intervals import headline
+    from poikeras.intervals import model_intervals
 
-    estimates = headline(truth, predicted, groups)
-    intervals = {name: ends for name, (_, *ends) in estimates["model"].items()}
     return {
         **overall_scores(truth, predicted),
-        "intervals": intervals,
-        "against_majority": estimates,
+        "intervals": model_intervals(truth, predicted, groups),
     }
 
 
@@ -102,6 +103,21 @@ def against_majority(confusion: np.ndarray) -> dict[str, dict[str, list[float]]]
     """A report's `against_majority`, from its confusion matrix alone, and so with no groups."""
     from poikeras.intervals import headline
 
-    cells = np.nonzero(confusion)
-    truth, predicted = np.repeat(cells, confusion[cells], axis=1)
+    truth, predicted = _posts_of(confusion)
     return headline(truth, predicted, np.arange(len(truth)))
+
+
+def updated(report: dict[str, Any]) -> dict[str, Any]:
+    """A version 1 run's report gets today's overall scores and intervals, but with no groups."""
+    if "intervals" in report:
+        return report
+    confusion = np.array(report["confusion"])
+    truth, predicted = _posts_of(confusion)
+    scores = _scores_with_intervals(truth, predicted, np.arange(len(truth)))
+    return report | scores | {"against_majority": against_majority(confusion)}
+
+
+def _posts_of(confusion: np.ndarray) -> np.ndarray:
+    """Two rows: the true and the predicted class of each post."""
+    cells = np.nonzero(confusion)
+    return np.repeat(cells, confusion[cells], axis=1)

@@ -7,24 +7,46 @@ import numpy as np
 from poikeras.analysis import charts
 from poikeras.analysis.pages import render
 from poikeras.catalog import FUSIONS
-from poikeras.metrics import against_majority, by_subset
+from poikeras.metrics import by_subset, updated
+
+MATRIX_CLASSES = 20  # With more, the page lists the commonest confusions in place of the matrix.
+LISTED_CONFUSIONS = 30
 
 
 def render_report(config: dict[str, Any], metrics: dict[str, Any], template: str = "") -> str:
     """Another task gives a `template` of its own, which extends this one."""
     split = "test" if "test" in metrics else "dev"
+    reports = {name: updated(metrics[name]) for name in ("dev", "test") if name in metrics}
     training, calibration = metrics.get("training"), metrics.get("calibration")
+    classes, confusion = config["classes"], reports[split]["confusion"]
     return render(
         "report.html",
         source=template,
         config=config,
         settings=config["settings"],
         uses=FUSIONS[config["settings"]["fusion"]],
-        metrics=metrics,
+        metrics=metrics | reports,
         split=split,
         by_subset=by_subset,
-        headline=metrics[split].get("against_majority")  # A version 1 run lacks it.
-        or against_majority(np.array(metrics[split]["confusion"])),
+        knows_groups="intervals" in metrics[split],
+        few_classes=len(classes) <= MATRIX_CLASSES,
+        confusions=_commonest_confusions(np.array(confusion), classes),
         curves=charts.learning_curves(training) if training else [],
         reliability=charts.reliability_plot(calibration) if calibration else "",
     )
+
+
+def _commonest_confusions(confusion: np.ndarray, classes: list[str]) -> list[dict[str, Any]]:
+    """`share` is of the true class's posts."""
+    cells = np.argwhere(confusion)
+    mistakes = cells[cells[:, 0] != cells[:, 1]]
+    order = np.argsort(-confusion[tuple(mistakes.T)], kind="stable")
+    return [
+        {
+            "truth": classes[truth],
+            "predicted": classes[predicted],
+            "posts": confusion[truth, predicted],
+            "share": confusion[truth, predicted] / confusion[truth].sum(),
+        }
+        for truth, predicted in mistakes[order[:LISTED_CONFUSIONS]]
+    ]

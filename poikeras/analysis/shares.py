@@ -13,8 +13,6 @@ import pandas as pd
 
 from poikeras.errors import PoikerasError
 
-DRAWS = 400
-STEPS = 300
 MAX_CLASSES = 100
 MAX_GROUPS = 1000
 
@@ -22,7 +20,16 @@ Counts = Mapping[tuple[str, str], int]  # By group and predicted class.
 
 
 def held_out_confusion(metrics: dict[str, Any]) -> np.ndarray:
-    return np.sum([metrics[split]["confusion"] for split in ("dev", "test") if split in metrics], 0)
+    reports = [metrics[split] for split in ("dev", "test") if split in metrics]
+    return np.sum([discounted_confusion(report) for report in reports], axis=0)
+
+
+def discounted_confusion(report: dict[str, Any]) -> np.ndarray:
+    """The confusion matrix, with each row scaled to the independent posts that it is worth."""
+    confusion = np.array(report["confusion"], float)
+    posts = confusion.sum(axis=1)
+    worth = report.get("independent_posts", posts)  # A version 1 run didn't record its groups.
+    return confusion * (worth / np.maximum(posts, 1))[:, None]
 
 
 def count(
@@ -43,33 +50,15 @@ def require_within_limits(*, classes: int, groups: int) -> None:
 
 def class_shares(counts: Counts, confusion: np.ndarray, classes: Sequence[str]) -> pd.DataFrame:
     """A row for each group and class. `low` and `high` bound a 95% interval of `share`."""
+    from poikeras.analysis.unmixing import Mixing  # SciPy would slow the start of `predict`.
+
     groups = sorted({group for group, _ in counts})
     require_within_limits(classes=len(classes), groups=len(groups))
-    rng, tables = np.random.default_rng(0), []
-    # Each draw redraws both the error rates and the corpus. The first is what was observed.
-    evidence = confusion + 1 / len(classes)
-    rates = np.concatenate([evidence[None], rng.gamma(evidence, size=(DRAWS, *evidence.shape))])
-    rates /= rates.sum(axis=2, keepdims=True)  # [draw, true class, predicted class]
+    mixing, tables = Mixing(confusion), []
     for group in groups:
         seen = np.array([counts.get((group, name), 0) for name in classes])
-        draws = rng.dirichlet(seen + 1 / len(classes), DRAWS)
-        shares = _likeliest(np.vstack([seen / seen.sum(), draws]), rates)
-        low, high = np.quantile(shares[1:], [0.025, 0.975], axis=0)
-        columns = {
-            "group": group,
-            "class": classes,
-            "posts": seen.sum(),
-            "counted": seen / seen.sum(),
-        }
-        interval = {"low": np.minimum(low, shares[0]), "high": np.maximum(high, shares[0])}
-        tables.append(pd.DataFrame(columns | {"share": shares[0]} | interval))
+        share, low, high = mixing.true_shares(seen)
+        counted = {"posts": seen.sum(), "counted": seen / seen.sum()}
+        corrected = {"share": share, "low": low, "high": high}
+        tables.append(pd.DataFrame({"group": group, "class": classes} | counted | corrected))
     return pd.concat(tables, ignore_index=True).round(4)
-
-
-def _likeliest(seen: np.ndarray, rates: np.ndarray) -> np.ndarray:
-    """By expectation-maximisation, which keeps every share between 0 and 1."""
-    shares = np.full_like(seen, 1 / seen.shape[1])
-    for _ in range(STEPS):
-        expected = (shares[:, None] @ rates)[:, 0]
-        shares *= (rates @ (seen / np.maximum(expected, 1e-12))[..., None])[..., 0]
-    return shares
