@@ -21,7 +21,7 @@ class Counts:
     def __init__(self, terms: Terms, language: str, tweets: tf.data.Dataset) -> None:
         self.min_authors = terms.min_authors
         stop_words = sorted(stopwordsiso.stopwords(language)) if terms.stop_words else []
-        self.ngrams = NGrams(**terms.options, stop_words=stop_words)
+        self.ngrams = NGrams(**terms.options, stop_words=stop_words, contacts=False)
         counted = tweets.map(self.ngrams.call, tf.data.AUTOTUNE).ragged_batch(AUTHORS_A_CHUNK)
         # Each chunk spells a term once, so that few strings are held.
         spellings, *parts = zip(*counted.map(_distinct, tf.data.AUTOTUNE), strict=True)

@@ -36,7 +36,8 @@ class TweetSequence(Composite):
     def call(self, tweets: tf.Tensor) -> tf.Tensor:
         count = tf.minimum(tf.size(tweets), self.max_tweets)
         sample = tf.gather(tweets, tf.range(count) * tf.size(tweets) // tf.maximum(count, 1))
-        ids, valid = self.tokenizer(self.normalizer(sample))
+        with tf.device("/CPU:0"):  # Ragged ops may call `bincount`, as in `NGrams`.
+            ids, valid = self.tokenizer(self.normalizer(sample))
         lengths = tf.reduce_sum(tf.cast(valid, tf.int32), axis=1)
         order = tf.argsort(lengths, stable=True)  # So that little of each pass is padding.
 

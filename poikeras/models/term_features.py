@@ -90,7 +90,8 @@ class MeanVector(TermFeatures):
         shares = counts / tf.gather(tf.math.segment_sum(counts, rows), rows)
         cells = tf.cast(tf.stack([rows, columns], axis=1), tf.int64)
         matrix = tf.SparseTensor(cells, shares, [tf.size(starts, tf.int64) - 1, self.size])
-        return tf.sparse.sparse_dense_matmul(matrix, self.vectors.value)
+        with tf.device("/CPU:0"):  # On a GPU, this op raises once op determinism is on.
+            return tf.sparse.sparse_dense_matmul(matrix, self.vectors.value)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"width": self.width}

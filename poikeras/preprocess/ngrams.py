@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 import tensorflow_text as tf_text
 
+from poikeras.preprocess.contacts import without_contacts
 from poikeras.preprocess.text import MENTION, URL, URL_PLACEHOLDER, valid_text
 
 WORD = r"\pL\pN_"  # `\w` would be ASCII only.
@@ -21,7 +22,8 @@ class NGrams(keras.layers.Layer):
     `unit` is "word" (two or more letters or digits), "token" (any word, and each other symbol)
     or "char". N-grams have `sizes[0]` to `sizes[1]` units. Those of words stay within a tweet;
     for characters the tweets are joined by line breaks. Links and user names are dropped, or
-    with `placeholders` replaced. Without `accents`, combining marks are dropped.
+    with `placeholders` replaced. Without `contacts`, so are phone numbers, e-mail addresses, and
+    links and user names in their other spellings. Without `accents`, combining marks are dropped.
     """
 
     def __init__(
@@ -34,6 +36,7 @@ class NGrams(keras.layers.Layer):
         retweets: bool = True,
         hashtags: bool = True,
         placeholders: bool = False,
+        contacts: bool = True,
         stop_words: Sequence[str] = (),
         **kwargs: Any,
     ) -> None:
@@ -41,11 +44,15 @@ class NGrams(keras.layers.Layer):
         self.unit, self.sizes = unit, list(sizes)
         self.lowercase, self.accents = lowercase, accents
         self.retweets, self.hashtags, self.placeholders = retweets, hashtags, placeholders
-        self.stop_words = list(stop_words)
+        self.contacts, self.stop_words = contacts, list(stop_words)
         self.built = True
 
     def call(self, tweets: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        tweets = self._clean(tweets)
+        # Splitting calls `bincount`, which raises on a GPU once op determinism is on.
+        with tf.device("/CPU:0"):
+            return self._count(self._clean(tweets))
+
+    def _count(self, tweets: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         grams = self._characters(tweets) if self.unit == "char" else self._words(tweets)
         distinct, _, counts = tf.unique_with_counts(grams)
         if not self.stop_words:
@@ -59,8 +66,12 @@ class NGrams(keras.layers.Layer):
         tweets = valid_text(tweets)
         if not self.retweets:
             tweets = tweets[~tf.strings.regex_full_match(tweets, RETWEET)]
-        text = tf.strings.regex_replace(tweets, URL, URL_PLACEHOLDER if self.placeholders else " ")
-        text = tf.strings.regex_replace(text, MENTION, r"\1@" if self.placeholders else r"\1 ")
+        if self.contacts:
+            link, name = (URL_PLACEHOLDER, "@") if self.placeholders else (" ", " ")
+            text = tf.strings.regex_replace(tweets, URL, link)
+            text = tf.strings.regex_replace(text, MENTION, rf"\1{name}")
+        else:
+            text = without_contacts(tweets, placeholders=self.placeholders)
         if not self.hashtags:
             text = tf.strings.regex_replace(text, HASHTAG, " ")
         return self._fold(text)
@@ -93,6 +104,6 @@ class NGrams(keras.layers.Layer):
         return tf.strings.substr(text, first, after - first)
 
     def get_config(self) -> dict[str, Any]:
-        flags = ("unit", "lowercase", "accents", "retweets", "hashtags", "placeholders")
+        flags = ("unit", "lowercase", "accents", "retweets", "hashtags", "placeholders", "contacts")
         lists = {"sizes": list(self.sizes), "stop_words": list(self.stop_words)}
         return super().get_config() | {name: getattr(self, name) for name in flags} | lists

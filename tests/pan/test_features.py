@@ -44,6 +44,55 @@ def test_each_system_has_the_papers_preprocessing():
     assert not {"Fun", "bob", "t.co"} & set(terms("char"))
 
 
+CONTACTS = [
+    "+44 (0)20 7946 0958",
+    "555.010.4477",
+    "(555) 010–4477",
+    "5 5 5 0 1 0 4",
+    "٠٥٥ ٥٠١ ٠٤٤٧",
+    "۰۵۵‏-۵۰۱۰",
+    "+15550104477",
+    "jo.doe+news@mail.example.org",
+    "jo_doe @ example.com",
+    "jo [at] example [dot] io",
+    "jo dot doe at example dot com",
+    "JO＠EXAMPLE.COM",
+    "example.com",
+    "t.me/jodoe",
+    "wa.me/15550104477?text=hi",
+    "https://example.com/جو",
+    "@jo.doe",
+    "@جو_دو",
+    "@‏jodoe",
+    "@José",
+    "hi@jodoe",
+    "@jo@example.social",
+    "jo_doe",
+    "snap: jodoe",
+    "سناب:jodoe",
+]
+
+
+@pytest.mark.parametrize("name", ["word_uni", "word_bi", "char", "token"])
+def test_contact_details_and_handles_are_never_terms(name):
+    ngrams = Counts(TERMS[name], "xx", dataset([TWEETS])).ngrams
+    tweets = [f"xxx{left}{contact} xxx" for contact in CONTACTS for left in (" ", " (", " ✨")]
+    terms = set(count(ngrams, tweets)) - {"http", "0"}  # These two stand in for what was there.
+    assert {letter for term in terms for letter in term if letter.isalnum()} == {"x"}
+
+
+def test_ordinary_text_is_no_contact_detail():
+    tweets = ["See you at home. It is 5.30, in 2018 @ the #big_game", "#يوم_جميل لك ٢٠١٨"]
+    with_them, without = (NGrams("token", (1, 1), contacts=kept) for kept in (True, False))
+    assert count(without, tweets) == count(with_them, tweets)
+
+
+def test_a_stored_layer_counts_as_it_was_trained_to():
+    config = NGrams("word", (1, 1)).get_config()
+    del config["contacts"]
+    assert count(NGrams.from_config(config), ["5550104477 @jo"]) == {"5550104477": 1}
+
+
 def test_arabic_loses_its_vowel_marks_and_stop_words():
     tweets = ["ذهبت إلى الجَبَل"]
     ngrams = Counts(TERMS["word_uni"], "ar", dataset([tweets])).ngrams
