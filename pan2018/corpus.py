@@ -1,21 +1,20 @@
 """A corpus in PAN's own layout. Imports no TensorFlow."""
 
-import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from xml.etree import ElementTree
 
+from pan2018.folders import find_photos, find_texts, language_folders, truth_places
+from pan2018.tweets import MAX_XML_BYTES, read_tweets
 from poikeras import progress
 from poikeras.data.formats import reading
-from poikeras.data.limits import MAX_AUTHOR_BYTES, MAX_AUTHOR_PHOTOS, MAX_AUTHOR_TWEETS
-from poikeras.data.photos import SUFFIXES, read_photo
+from poikeras.data.limits import MAX_AUTHOR_BYTES
+from poikeras.data.photos import UNDECODED, read_photo
 from poikeras.data.posts import label_key, one_spelling
 from poikeras.errors import PoikerasError, listing
 from poikeras.threads import CORES, map_ahead
 
 SEPARATOR = ":::"
-MAX_XML_BYTES = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class Content:
 
 def find_authors(corpus: Path, *, labelled: bool, languages: Collection[str] = ()) -> list[Author]:
     """Every author, by language and id. `corpus` holds language folders, or is one."""
-    folders = _language_folders(corpus)
+    folders = language_folders(corpus)
     if missing := set(languages) - set(folders):
         raise PoikerasError(
             f"{corpus} has no language {listing(sorted(missing))}. It has {listing(folders)}."
@@ -65,7 +64,7 @@ def find_splits(
     if not test:
         return {"train": train}
     spelling = {label_key(author.label): author.label for author in train}
-    tested = {author.language for author in train} & set(_language_folders(test))
+    tested = {author.language for author in train} & set(language_folders(test))
     if not tested:
         raise PoikerasError(f"{test} has none of the languages of {corpus}.")
     authors = find_authors(test, labelled=True, languages=tested)
@@ -75,6 +74,15 @@ def find_splits(
 
 def read_contents(authors: Sequence[Author], *, photos: bool = True) -> Iterator[Content]:
     return map_ahead(lambda author: _read(author, photos), authors, workers=CORES)
+
+
+def undecoded(ids: Iterable[str], counts: Iterable[int]) -> list[str]:
+    """A problem for each photo that only the model found damaged, from each author's count."""
+    return [
+        f"A photo of the author {author_id}: {UNDECODED}."
+        for author_id, count in zip(ids, counts, strict=True)
+        for _ in range(count)
+    ]
 
 
 def read_pairs(path: Path) -> dict[str, tuple[str, int]]:
@@ -100,55 +108,43 @@ def read_pairs(path: Path) -> dict[str, tuple[str, int]]:
     return pairs
 
 
-def _visible(folder: Path) -> list[Path]:
-    """In the order of their numbers, and without the hidden files that macOS adds."""
-    entries = [entry for entry in folder.iterdir() if entry.name[0] != "."]
-    return sorted(entries, key=lambda entry: re.sub(r"\d+", lambda n: n[0].zfill(9), entry.name))
-
-
-def _language_folders(corpus: Path) -> dict[str, Path]:
-    if not corpus.is_dir():
-        raise PoikerasError(f"There is no corpus folder at {corpus}.")
-    candidates = [corpus.resolve()] if (corpus / "text").is_dir() else _visible(corpus)
-    folders = {folder.name: folder for folder in candidates if (folder / "text").is_dir()}
-    if not folders:
-        raise PoikerasError(
-            f"{corpus} has no LANGUAGE/text/ID.xml. It holds "
-            f"{listing(entry.name for entry in candidates) or 'nothing'}."
-        )
-    return folders
+def read_accounts(path: Path | None, ids: Iterable[str]) -> dict[str, str]:
+    """The account of each id of a groups file, which must name some of `ids`."""
+    if path is None:
+        return {}
+    accounts = {author_id: account for author_id, (account, _) in read_pairs(path).items()}
+    if accounts.keys().isdisjoint(ids):
+        raise PoikerasError(f"{path} names no author of this corpus.")
+    return accounts
 
 
 def _listed(folder: Path, language: str) -> dict[str, Author]:
-    authors = {}
-    for xml in _visible(folder / "text"):
-        if xml.suffix.lower() == ".xml":
-            album = folder / "photo" / xml.stem
-            files = _visible(album) if album.is_dir() else []
-            photos = tuple(file for file in files if file.suffix.lower() in SUFFIXES)
-            if len(photos) > MAX_AUTHOR_PHOTOS:
-                raise PoikerasError(f"{album} has more than {MAX_AUTHOR_PHOTOS} photos.")
-            authors[xml.stem] = Author(xml.stem, language, xml, photos)
-    if not authors:
-        raise PoikerasError(f"{folder / 'text'} has no XML files.")
-    return authors
+    texts = find_texts(folder)
+    albums = find_photos(folder, texts)
+    return {name: Author(name, language, xml, tuple(albums[name])) for name, xml in texts.items()}
 
 
 def _with_truth(authors: dict[str, Author], folder: Path) -> list[Author]:
-    name = f"{folder.name}.txt"
-    places = [folder / name, folder / "truth.txt", folder.parent / name]
-    path = next((place for place in places if place.is_file()), None)
-    if path is None:
-        raise PoikerasError(f"{folder} has no truth file: {' or '.join(map(str, places))}.")
-    truth = read_pairs(path)
-    for author_id, (_, number) in truth.items():
-        if author_id not in authors:
-            raise PoikerasError(
-                f"{path}, line {number}: there is no {folder / 'text' / author_id}.xml."
-            )
+    """Every truth file is read, and they must agree."""
+    paths = [place for place in truth_places(folder) if place.is_file()]
+    if not paths:
+        places = " or ".join(map(str, truth_places(folder)))
+        raise PoikerasError(f"{folder} has no truth file: {places}.")
+    truth: dict[str, tuple[str, str]] = {}  # Each author's label, and where it first stands.
+    for path in paths:
+        for author_id, (label, number) in read_pairs(path).items():
+            here = f"{path}, line {number}"
+            if author_id not in authors:
+                raise PoikerasError(f"{here}: there is no {folder / 'text' / author_id}.xml.")
+            first, there = truth.setdefault(author_id, (label, here))
+            if label_key(first) != label_key(label):
+                raise PoikerasError(
+                    f"The truth files disagree: {author_id} is {first!r} in {there}, and "
+                    f"{label!r} in {here}. Remove the wrong file."
+                )
     if unlabelled := [author_id for author_id in authors if author_id not in truth]:
         progress.say(
-            f"Skipped {len(unlabelled):,} author(s) with no line in {path}: "
+            f"Skipped {len(unlabelled):,} author(s) with no line in {paths[0]}: "
             f"{listing(unlabelled, 3)}."
         )
     return [replace(a, label=truth[a.id][0]) for a in authors.values() if a.id in truth]
@@ -160,24 +156,8 @@ def _read(author: Author, with_photos: bool) -> Content:
         try:
             photos.append(read_photo(str(path)))
         except PoikerasError as error:
-            problems.append(f"{path}: {error}")
+            problems.append(f"{path}: {error}.")
     if sum(map(len, photos)) > MAX_AUTHOR_BYTES - MAX_XML_BYTES:
         limit = (MAX_AUTHOR_BYTES - MAX_XML_BYTES) // 10**6
         raise PoikerasError(f"The photos in {path.parent} take more than {limit} MB.")
-    return Content(_tweets(author.xml), photos, problems)
-
-
-def _tweets(xml: Path) -> list[str]:
-    if xml.stat().st_size > MAX_XML_BYTES:
-        raise PoikerasError(f"{xml} is larger than {MAX_XML_BYTES // 10**6} MB.")
-    try:
-        # This parser fetches no external entity, and stops entities that multiply themselves.
-        root = ElementTree.parse(xml).getroot()
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise PoikerasError(f"{xml} is broken XML: {error}.") from error
-    if root.tag.rpartition("}")[2] != "author":
-        raise PoikerasError(f"{xml} starts with <{root.tag}>, where <author> is expected.")
-    tweets = ["".join(node.itertext()).strip() for node in root.iterfind(".//{*}document")]
-    if len(tweets) > MAX_AUTHOR_TWEETS:
-        raise PoikerasError(f"{xml} has more than {MAX_AUTHOR_TWEETS:,} tweets.")
-    return [tweet for tweet in tweets if tweet]
+    return Content(read_tweets(author.xml), photos, problems)
