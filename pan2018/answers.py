@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -12,9 +12,6 @@ import pandas as pd
 from poikeras.deploy.bulk import prediction_table
 from poikeras.files import staged
 from poikeras.metrics import overall_scores, score_report
-
-if TYPE_CHECKING:
-    from pan2018.records import Authors
 
 # The model's output, its name in reports, and its attribute in the XML.
 KINDS = [
@@ -26,31 +23,27 @@ KINDS = [
 
 @dataclass(frozen=True)
 class Answers:
-    """`authors` has the columns `id`, `language`, `photos` and, to be scored, `truth`."""
+    """`authors` has the columns `id`, `language`, `has_text` and `photos`. To be scored, it needs
+    `truth` and `group` too."""
 
     authors: pd.DataFrame
     scores: dict[str, np.ndarray]  # By the model's output.
     classes: list[str]
 
     @classmethod
-    def of_rows(
+    def of_own_classes(
         cls,
-        authors: "Authors",
-        rows: np.ndarray,
+        authors: pd.DataFrame,
         scores: dict[str, np.ndarray],
         own_classes: Sequence[str],
         classes: list[str],
     ) -> "Answers":
         """From scores over one language's own classes."""
-        frame = pd.DataFrame({"id": authors.ids, "photos": authors.photo_counts})
-        frame = frame.assign(
-            language=authors.language, truth=np.searchsorted(classes, authors.labels)
-        )
         spread = np.equal.outer(own_classes, classes).astype(np.float32)
         spread_scores = {
             name: values.astype(np.float32) @ spread for name, values in scores.items()
         }
-        return cls(frame.iloc[rows], spread_scores, classes)
+        return cls(authors, spread_scores, classes)
 
     @classmethod
     def join(cls, parts: Iterable["Answers"]) -> "Answers":
@@ -59,14 +52,22 @@ class Answers:
         return cls(pd.concat(part.authors for part in parts), scores, parts[0].classes)
 
     def of_language(self, language: str) -> "Answers":
-        rows = (self.authors["language"] == language).to_numpy()
+        return self.select((self.authors["language"] == language).to_numpy())
+
+    def select(self, rows: np.ndarray) -> "Answers":
         scores = {name: values[rows] for name, values in self.scores.items()}
         return Answers(self.authors[rows], scores, self.classes)
 
     def report(self) -> dict[str, Any]:
         """The combined answer's scores."""
-        truth, photos = (self.authors[name].to_numpy() for name in ("truth", "photos"))
-        return score_report(truth, self.scores["scores"], self.classes, has_image=photos > 0)
+        return score_report(
+            self.authors["truth"].to_numpy(),
+            self.scores["scores"],
+            self.classes,
+            has_image=self.authors["photos"].to_numpy() > 0,
+            has_text=self.authors["has_text"].to_numpy(),
+            groups=pd.factorize(self.authors["group"], sort=True)[0],
+        )
 
     def scores_by_answer(self) -> dict[str, dict[str, float]]:
         truth = self.authors["truth"].to_numpy()

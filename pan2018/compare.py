@@ -32,7 +32,7 @@ def compare(
         has_photos = authors.photo_counts[: authors.training].any()
         for seed in range(recipe.choices.seed, recipe.choices.seed + seeds):
             progress.say(f"{language}, seed {seed}")
-            systems = Systems(features, source.groups[language], seed, recipe.choices.deadline())
+            systems = Systems(features, source.members[language], seed, recipe.choices.deadline())
             tables: dict[str, list[System]] = {"text": [systems.text(name) for name in names]}
             if has_photos:
                 tables["image"] = [systems.image(name) for name in encoders]

@@ -6,17 +6,23 @@ from typing import Any
 
 import numpy as np
 
+from pan2018.corpus import undecoded
 from pan2018.counts import Counts
 from pan2018.encoded import Encoders, Sequences
 from pan2018.linear import Design
 from pan2018.presets import TERMS, TEXT_SYSTEMS, Recipe
 from pan2018.records import Authors
 from poikeras.data.language import MULTILINGUAL_ABOVE, foreign_share
+from poikeras.data.photos import Failures
 from poikeras.errors import PoikerasError, listing
 from poikeras.models.term_features import MeanVector, TermFeatures
 from poikeras.training.presets import PRESETS
 
 LANGUAGE_SAMPLE = 500
+
+
+class TooLittleText(PoikerasError):
+    """The training authors' tweets give a text system nothing to learn from."""
 
 
 class Features:
@@ -45,7 +51,14 @@ class Features:
     def photos(self, encoder: str) -> Sequences:
         if encoder not in self._photos:
             self._photos[encoder] = Sequences(self.encoders.photos(encoder), self.authors)
+            self._report_undecoded(self._photos[encoder])
         return self._photos[encoder]
+
+    def _report_undecoded(self, photos: Sequences) -> None:
+        given = self.authors.photo_counts
+        failures = Failures(photos=int(given.sum()))
+        failures.add(undecoded(self.authors.ids, given - photos.store.lengths))
+        failures.report()
 
     @cached_property
     def text_encoder(self) -> str:
@@ -95,7 +108,7 @@ class Stage:
         system = TEXT_SYSTEMS[name]
         blocks = {part: block for part in system.blocks if (block := self._block(part))}
         if not blocks:
-            raise PoikerasError(
+            raise TooLittleText(
                 f"{self.features.language}: the text system {name} finds no term that several "
                 "training authors use" + (", and that has a vector." if name == "avg_fast" else ".")
             )
@@ -124,8 +137,9 @@ class Stage:
     def _fit_block(self, name: str) -> tuple[TermFeatures | None, Any] | None:
         if name == "encoder":
             return None, self.features.tweets.filled(self.rows)
+        writers = self.rows[self.features.authors.has_text[self.rows]]
         if name == "avg_fast":
             from pan2018.word_vectors import mean_vectors
 
-            return mean_vectors(self.features.counts(name), self.features.word_vectors, self.rows)
-        return self.features.counts(name).tf_idf(self.rows)
+            return mean_vectors(self.features.counts(name), self.features.word_vectors, writers)
+        return self.features.counts(name).tf_idf(writers)

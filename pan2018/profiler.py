@@ -9,13 +9,16 @@ import pandas as pd
 
 from pan2018 import scoring
 from pan2018.corpus import find_authors
+from pan2018.evaluation import evaluate_authors
 from pan2018.presets import Recipe
 from pan2018.source import Corpus, open_source
+from pan2018.stored_options import restored_options, stored_options
 from pan2018.training import train
 from poikeras import progress, run_folder
 from poikeras.analysis.report import render_report
 from poikeras.catalog import FUSIONS
 from poikeras.data.tables import format_table
+from poikeras.errors import PoikerasError
 from poikeras.estimator import Estimator, Run, run_config
 from poikeras.files import StrPath, local_path
 from poikeras.models.author_model import AuthorModel
@@ -49,6 +52,7 @@ class AuthorProfiler(Estimator[AuthorModel]):
             word_vectors={name: Path(path) for name, path in (word_vectors or {}).items()},
         )
         self.verbose = verbose
+        self._lost_options: list[str] = []  # Those of a loaded run that its folder doesn't hold.
 
     def fit(
         self,
@@ -61,6 +65,12 @@ class AuthorProfiler(Estimator[AuthorModel]):
         overwrite: bool = False,
     ) -> Self:
         """Trains on a corpus, on a records folder, or, with no data, on the demo corpus."""
+        if self._lost_options:
+            raise PoikerasError(
+                "This run can't be trained again as it was, since its folder lacks some options. "
+                "Make a new AuthorProfiler with the settings in its config.json, and pass "
+                f"{', '.join(self._lost_options)}."
+            )
         paths = {"data": data, "test_data": test_data, "groups": groups}
         given = {name: local_path(path) for name, path in paths.items() if path}
         corpus = Corpus(**given, languages=languages)
@@ -74,10 +84,14 @@ class AuthorProfiler(Estimator[AuthorModel]):
             authors = find_authors(Path(corpus), labelled=False, languages=languages)
             return scoring.ask(self._fitted().backend, authors).table()
 
-    def evaluate(self, corpus: StrPath, *, languages: Collection[str] = ()) -> dict[str, Any]:
+    def evaluate(
+        self, corpus: StrPath, *, languages: Collection[str] = (), groups: StrPath | None = None
+    ) -> dict[str, Any]:
+        """The scores of the authors that are new to the model. The others' are under `train`."""
+        run, accounts = self._fitted(), Path(groups) if groups else None
         with progress.shown(self.verbose):
             authors = find_authors(Path(corpus), labelled=True, languages=languages)
-            return scoring.evaluate(self._fitted().backend, authors)
+            return evaluate_authors(run.backend, authors, run.config, run.files, accounts)
 
     def _train(self, corpus: Corpus, deadline: float, _: Workspace | None) -> Run[AuthorModel]:
         choices = self.recipe.choices
@@ -87,11 +101,14 @@ class AuthorProfiler(Estimator[AuthorModel]):
             "pan",
             classes=list(trained.model.classes),
             languages=list(source.authors),
-            settings={name: getattr(choices, name) for name in ("fusion", "preset", "seed")}
-            | {"text_system": self.recipe.text_system, "grouped": bool(corpus.groups)},
+            settings=stored_options(self.recipe) | {"grouped": bool(corpus.groups)},
             data={"demo": corpus.data is None, "summary": " ".join(source.summaries.values())},
         )
-        files = {run_folder.PREDICTIONS: format_table(trained.predictions).encode()}
+        files = {
+            run_folder.PREDICTIONS: format_table(trained.predictions).encode(),
+            run_folder.SPLITS: format_table(trained.splits).encode(),
+            run_folder.FINGERPRINTS: trained.fingerprints.to_bytes(),
+        }
         return Run(trained.model, config, trained.metrics, files)
 
     def _report(self, run: Run[AuthorModel]) -> str:
@@ -102,9 +119,7 @@ class AuthorProfiler(Estimator[AuthorModel]):
 def load(folder: StrPath, *, verbose: bool = True) -> AuthorProfiler:
     """Opens a run folder. It needs no network."""
     run: Run[AuthorModel] = Run.read(Path(folder), "pan")
-    options = {
-        name: run.config["settings"][name] for name in ("fusion", "preset", "seed", "text_system")
-    }
+    options, lost = restored_options(run.config["settings"], run.metrics)
     profiler = AuthorProfiler(**options, verbose=verbose)
-    profiler._run = run
+    profiler._run, profiler._lost_options = run, lost
     return profiler

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, islice
 from pathlib import Path
@@ -13,8 +13,9 @@ import tensorflow as tf
 
 from pan2018.corpus import Author, read_contents
 from poikeras import progress
-from poikeras.data.photos import name_problems
+from poikeras.data.photos import Failures
 from poikeras.files import read_versioned, require_space, staged, stamp, write_json
+from poikeras.models.profile import has_text
 from poikeras.records.parsing import parse_author
 from poikeras.records.reader import outlines
 from poikeras.records.schema import serialize_author
@@ -33,7 +34,7 @@ def write_records(
     everyone = [author for authors in splits.values() for author in authors]
     files = [file for a in everyone for file in (a.xml, *a.photos * photos) if file.is_file()]
     languages: dict[str, dict[str, Any]] = {}
-    problems: list[str] = []
+    failures = Failures(photos=sum(len(author.photos) for author in everyone))
     with staged(folder) as draft, progress.bar("Writing records", len(everyone)) as advance:
         draft.mkdir()
         require_space(draft.parent, sum(file.stat().st_size for file in files), "The records")
@@ -43,12 +44,12 @@ def write_records(
                 while chunk := list(islice(members, AUTHORS_PER_SHARD)):
                     shard = f"{language}-{split}-{len(shards):05d}.tfrecord"
                     shards[shard] = len(chunk)
-                    problems += _write_shard(draft / shard, chunk, photos, counts)
+                    failures.add(_write_shard(draft / shard, chunk, photos, counts))
                     advance(len(chunk))
                 entry = {name: counts[name] for name in COUNTS} | {"shards": shards}
                 languages.setdefault(language, {})[split] = entry
         write_json(draft / MANIFEST, stamp(KIND, FORMAT_VERSION) | {"languages": languages})
-    name_problems(problems)
+    failures.report()
 
 
 def _write_shard(
@@ -80,6 +81,7 @@ class Authors:
     shards: list[str]
     ids: list[str]
     labels: np.ndarray  # Strings.
+    has_text: np.ndarray
     photo_counts: np.ndarray
     training: int
     digests: dict[str, str]  # Of the content of each of `tweets` and `photos`.
@@ -90,6 +92,12 @@ class Authors:
     def stream(self, feature: str) -> tf.data.Dataset:
         records = tf.data.TFRecordDataset(self.shards)
         return records.map(lambda record: parse_author(record)[feature])
+
+    def contents(self) -> Iterator[tuple[list[str], list[bytes]]]:
+        """Each author's tweets and photos."""
+        for author in tf.data.TFRecordDataset(self.shards).map(parse_author).as_numpy_iterator():
+            tweets = [tweet.decode(errors="replace") for tweet in author["tweets"]]
+            yield tweets, author["photos"].tolist()
 
 
 class Records:
@@ -110,6 +118,7 @@ class Records:
             [str(path) for path in shards],
             [name.decode() for name in found["id"]],
             np.array([label.decode() for label in found["label"]], dtype=object),
+            found["has_text"],
             found["photo_count"],
             splits["train"]["authors"],
             {name: hashlib.sha256(found[name].data).hexdigest() for name in ("tweets", "photos")},
@@ -134,4 +143,8 @@ def _outline(record: tf.Tensor) -> dict[str, tf.Tensor]:
         name: tf.fingerprint(tf.concat([author[name], [""]], axis=0)[None])[0]
         for name in ("tweets", "photos")
     }
-    return author | prints | {"photo_count": tf.size(author["photos"])}
+    return (
+        author
+        | prints
+        | {"has_text": has_text(author["tweets"]), "photo_count": tf.size(author["photos"])}
+    )

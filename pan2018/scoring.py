@@ -1,17 +1,15 @@
 """Scoring a corpus through a model in memory, an export or a server."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pan2018.answers import KINDS, Answers
-from pan2018.corpus import Author, Content, read_contents
+from pan2018.corpus import Author, Content, read_contents, undecoded
 from poikeras import progress
-from poikeras.data.photos import name_problems
+from poikeras.data.photos import Failures
 from poikeras.deploy.backend import Backend, Row, replies
-from poikeras.deploy.bulk import class_numbers
 from poikeras.errors import PoikerasError
 from poikeras.records.schema import serialize_author
 
@@ -33,11 +31,14 @@ def ask(
                 "--language."
             )
     found = contents or read_contents(authors, photos="photos_used" in backend.outputs)
-    problems: list[str] = []
+    failures = Failures(photos=sum(len(author.photos) for author in authors))
+    has_text, photos_sent = [], []
 
     def rows() -> Iterator[Row]:
         for author, content in zip(authors, found, strict=True):
-            problems.extend(content.problems)
+            failures.add(content.problems)
+            has_text.append(any(tweet.strip() for tweet in content.tweets))
+            photos_sent.append(len(content.photos))
             yield {"author": serialize_author(author.language, content.tweets, content.photos)}
 
     parts = []
@@ -45,23 +46,15 @@ def ask(
         for reply in replies(backend, rows(), AUTHORS_A_BATCH):
             parts.append(reply)
             advance(len(reply["status"]))
-    name_problems(problems)
     outputs = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     for row in np.flatnonzero(outputs["status"] != b"ok")[:1]:
         raise PoikerasError(
             f"{authors[row].xml}: this author is {outputs['status'][row].decode()}."
         )
+    if "photos_used" in outputs:
+        failures.add(undecoded([a.id for a in authors], photos_sent - outputs["photos_used"]))
+    failures.report()
     frame = pd.DataFrame([(a.id, a.language) for a in authors], columns=["id", "language"])
+    frame["has_text"] = has_text
     frame["photos"] = outputs.get("photos_used", 0)
     return Answers(frame, {key: outputs[key] for key, _, _ in KINDS}, backend.classes)
-
-
-def evaluate(backend: Backend, authors: Sequence[Author]) -> dict[str, Any]:
-    """The combined answer's report, and under `languages` the scores of all three answers."""
-    labels = [author.label for author in authors]
-    truth = class_numbers(labels, backend.classes, lambda row: str(authors[row].xml))
-    answers = ask(backend, authors)
-    answers.authors["truth"] = truth
-    languages = answers.authors["language"].unique()
-    each = {language: answers.of_language(language).scores_by_answer() for language in languages}
-    return answers.report() | {"languages": each}

@@ -5,11 +5,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from pan2018.corpus import find_splits, read_pairs
+from pan2018.corpus import find_splits, read_accounts
 from pan2018.demo import write_demo
+from pan2018.members import Members, find_members
 from pan2018.records import MANIFEST, Authors, Records, write_records
 from poikeras import progress
-from poikeras.errors import PoikerasError, listing, require_choice
+from poikeras.errors import PoikerasError, require_choice
 from poikeras.training.cache import Cache
 
 DEMO_NOTICE = (
@@ -31,14 +32,13 @@ class Corpus:
 @dataclass(frozen=True)
 class Source:
     authors: dict[str, Authors]
-    groups: dict[str, list[str]]  # The name of each training author's group.
+    members: dict[str, Members]
     summaries: dict[str, str]
 
 
 @contextmanager
 def open_source(corpus: Corpus, *, photos: bool) -> Iterator[Source]:
     """Records made from a corpus are deleted afterwards, so that no copy of it is left."""
-    accounts = read_pairs(corpus.groups) if corpus.groups else {}
     with Cache().scratch() as scratch:
         folder = corpus.data
         if folder is None:
@@ -56,18 +56,16 @@ def open_source(corpus: Corpus, *, photos: bool) -> Iterator[Source]:
         summaries = {language: records.summary(language, photos=photos) for language in languages}
         progress.say("\n".join(summaries.values()))
         authors = {language: records.authors(language) for language in languages}
-        if accounts and not any(i in accounts for some in authors.values() for i in some.ids):
-            raise PoikerasError(f"{corpus.groups} names no author of this corpus.")
-        groups = {language: _groups(some, accounts) for language, some in authors.items()}
-        yield Source(authors, groups, summaries)
-
-
-def _groups(authors: Authors, accounts: dict[str, tuple[str, int]]) -> list[str]:
-    names = [f"account {accounts[i][0]}" if i in accounts else f"author {i}" for i in authors.ids]
-    train, test = names[: authors.training], names[authors.training :]
-    if shared := sorted(set(train) & set(test)):
-        progress.say(
-            f"{authors.language}: test scores will run high, since {len(shared):,} account(s) "
-            f"are in the training set too: {listing(shared, 3)}."
-        )
-    return train
+        ids = (author_id for some in authors.values() for author_id in some.ids)
+        accounts = read_accounts(corpus.groups, ids)
+        members = {
+            language: find_members(some, accounts, photos=photos)
+            for language, some in authors.items()
+        }
+        for language, found in members.items():
+            if len(found.copies):
+                summaries[language] += (
+                    f" {len(found.copies):,} test author(s) copy training authors, and are not "
+                    "scored."
+                )
+        yield Source(authors, members, summaries)

@@ -10,12 +10,14 @@ import numpy as np
 
 from pan2018.features import Features, Stage
 from pan2018.linear import STRENGTHS, Design, Linear, fit_path
+from pan2018.members import Members
 from pan2018.neural import GMU_DROPOUT, Network, fit_network
 from poikeras.data.sides import choose_sides
 from poikeras.errors import PoikerasError
 
 HELD_OUT = {"dev": 0.3}
 IMAGE_WEIGHTS = (0.03, 0.2, 1.0)  # The photos' variance in `concat`, where the text's is 1.
+UNTESTED_STRENGTH = 1.0  # The C of a system for which no dev author has the content.
 
 
 @dataclass(frozen=True)
@@ -43,16 +45,21 @@ class Systems:
     """One language's systems, for one seed, which draws the split."""
 
     def __init__(
-        self, features: Features, groups: Sequence[str], seed: int, deadline: float = math.inf
+        self, features: Features, members: Members, seed: int, deadline: float = math.inf
     ) -> None:
         self.features, self.seed, self.deadline = features, seed, deadline
-        authors = features.authors
+        self.members, rows = members, np.arange(features.authors.training)
         try:
-            side = choose_sides(authors.labels[: authors.training], groups, HELD_OUT, seed)
+            side = choose_sides(
+                features.authors.labels[rows], members.groups[rows].tolist(), HELD_OUT, seed
+            )
         except PoikerasError as error:
-            raise PoikerasError(f"{features.language}: {error}") from None
+            raise PoikerasError(
+                f"{features.language}: {error} Authors of one account, and authors who copy each "
+                "other, are one group."
+            ) from None
         self.trial = Stage(features, *(np.flatnonzero(side == name) for name in ("train", "dev")))
-        self.final = Stage(features, *np.split(np.arange(len(authors)), [authors.training]))
+        self.final = Stage(features, rows, members.tested)
         self.truth = {
             "dev": features.labels[self.trial.held_out],
             "test": features.labels[self.final.held_out],
@@ -60,11 +67,12 @@ class Systems:
 
     def best(self, systems: Sequence[System]) -> System:
         """The most accurate on validation, or, with none to choose from, the classes' shares."""
-        return max(systems or [self.prior()], key=lambda system: self.accuracy(system.dev, "dev"))
+        return max(systems or [self.prior], key=lambda system: self.accuracy(system.dev, "dev"))
 
     def accuracy(self, scores: np.ndarray, split: str) -> float:
         return float(np.mean(scores.argmax(axis=1) == self.truth[split]))
 
+    @cached_property
     def prior(self) -> System:
         def fit(stage: Stage) -> Refit:
             linear = Linear.prior(self.features.labels[stage.rows])
@@ -73,14 +81,41 @@ class Systems:
         return System("majority", fit(self.trial).scores, {}, partial(fit, self.final))
 
     def text(self, name: str) -> System:
-        return self._linear(name, lambda stage: stage.text(name).design)[1]
+        present = self._counted(self.features.authors.has_text)
+        _, system = self._linear(name, lambda stage: stage.text(name).design, present, present)
+        return self._falling_back(system, present, self.prior)
 
     def image(self, encoder: str) -> System:
-        return self._linear(encoder, lambda stage: stage.image(encoder))[1]
+        present = self._counted(self.features.photos(encoder).present)
+        _, system = self._linear(encoder, lambda stage: stage.image(encoder), present, present)
+        return self._falling_back(system, present, self.prior)
 
     def combined(self, fusion: str, text: System, image: System) -> System:
+        """As `Profile` does, it leaves an author with one modality to that modality's system."""
+        has_text = self._counted(self.features.authors.has_text)
+        has_photo = self._counted(self.features.photos(image.name).present)
+        fused = self._fused(fusion, text, image, has_text & has_photo)
+        return self._falling_back(self._falling_back(fused, has_photo, text), has_text, image)
+
+    def _counted(self, present: np.ndarray) -> np.ndarray:
+        """Marks the authors who count as having a modality. In the paper, all do."""
+        return present | self.features.recipe.is_paper
+
+    def _falling_back(self, system: System, present: np.ndarray, other: System) -> System:
+        """`system`, with the answers of `other` for the authors who are not `present`."""
+
+        def merged(stage: Stage, scores: np.ndarray, others: np.ndarray) -> np.ndarray:
+            return np.where(present[stage.held_out, None], scores, others)
+
+        def refit() -> Refit:
+            scores = merged(self.final, system.refit.scores, other.refit.scores)
+            return replace(system.refit, scores=scores)
+
+        return System(system.name, merged(self.trial, system.dev, other.dev), system.chosen, refit)
+
+    def _fused(self, fusion: str, text: System, image: System, complete: np.ndarray) -> System:
         if fusion == "concat":
-            return self._concat(text.name, image.name)
+            return self._concat(text.name, image.name, complete)
         if fusion == "voting":
             return System(
                 fusion,
@@ -90,7 +125,7 @@ class Systems:
             )
         return self._network(fusion, text.name, image.name)
 
-    def _concat(self, text: str, image: str) -> System:
+    def _concat(self, text: str, image: str, complete: np.ndarray) -> System:
         def join(weight: float | None, stage: Stage) -> Design:
             words, photos = stage.text(text).design, stage.image(image)
             if weight is None:
@@ -98,24 +133,42 @@ class Systems:
             return Design.join([words, photos.with_variance(weight)])
 
         weights = [None] if self.features.recipe.is_paper else IMAGE_WEIGHTS
-        tried = [self._linear("concat", partial(join, w), image_weight=w) for w in weights]
+        everyone = np.ones_like(complete)
+        tried = [
+            self._linear("concat", partial(join, weight), everyone, complete, image_weight=weight)
+            for weight in weights
+        ]
         return min(tried, key=lambda pair: pair[0])[1]
 
     def _linear(
-        self, name: str, design_of: Callable[[Stage], Design], **chosen: Any
+        self,
+        name: str,
+        design_of: Callable[[Stage], Design],
+        fitted: np.ndarray,
+        judged: np.ndarray,
+        **chosen: Any,
     ) -> tuple[float, System]:
-        """C rises until the validation loss does. Returns that loss too."""
-        labels, design = self.features.labels, design_of(self.trial)
+        """Learns from the authors that `fitted` marks. C rises until the loss of the validation
+        authors that `judged` marks does. Returns that loss too."""
+        labels = self.features.labels
+
+        def fitted_design(stage: Stage) -> Design:
+            rows = stage.rows[fitted[stage.rows]]
+            has_every_class = len(set(labels[rows])) == len(self.features.classes)
+            return replace(design_of(stage), rows=rows if has_every_class else stage.rows)
+
+        design, judges = fitted_design(self.trial), np.flatnonzero(judged[self.trial.held_out])
+        strengths = STRENGTHS if len(judges) else [UNTESTED_STRENGTH]
         held_out, least = design.matrix[self.trial.held_out], math.inf
-        for candidate, linear in zip(STRENGTHS, fit_path(design, labels, STRENGTHS), strict=True):
+        for candidate, linear in zip(strengths, fit_path(design, labels, strengths), strict=True):
             scores = linear.scores(held_out)
-            loss = -np.log(scores[np.arange(len(scores)), self.truth["dev"]] + 1e-12).mean()
+            loss = -np.log(scores[judges, self.truth["dev"][judges]] + 1e-12).sum()
             if loss >= least:
                 break
             least, strength, dev = loss, candidate, scores
 
         def refit() -> Refit:
-            design = design_of(self.final)
+            design = fitted_design(self.final)
             (linear,) = fit_path(design, labels, [strength])
             return Refit(linear.scores(design.matrix[self.final.held_out]), linear)
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pan2018.answers import Answers
+from pan2018.choice import choose_systems
 from pan2018.encoded import Encoders
 from pan2018.features import Features
 from pan2018.presets import SEQUENCE_FUSIONS, Recipe
@@ -15,6 +16,7 @@ from pan2018.systems import System, Systems
 from poikeras import progress
 from poikeras.calibration import reliability
 from poikeras.catalog import short_name
+from poikeras.data.fingerprints import Fingerprints
 from poikeras.errors import PoikerasError, require_choice
 from poikeras.models.author_model import AuthorModel, Profiles
 from poikeras.models.profile import ANSWERS, Profile
@@ -28,6 +30,8 @@ class Trained:
     model: AuthorModel
     metrics: dict[str, Any]
     predictions: pd.DataFrame  # For each language's test set, or its validation set.
+    splits: pd.DataFrame
+    fingerprints: Fingerprints
 
 
 def train(recipe: Recipe, source: Source, deadline: float) -> Trained:
@@ -37,28 +41,29 @@ def train(recipe: Recipe, source: Source, deadline: float) -> Trained:
     for language in recipe.word_vectors:
         require_choice("language of word vectors", language, source.authors)
     candidates = {}
-    for language, authors in source.authors.items():
-        images = recipe.image_encoders() if authors.photo_counts[: authors.training].any() else []
+    for language, some in source.authors.items():
+        images = recipe.image_encoders() if some.photo_counts[: some.training].any() else []
         if fusion == "image" and not images:
             raise PoikerasError(f"The fusion 'image' needs photos, and {language} has none.")
         candidates[language] = recipe.text_systems(language), images
         for name in images:
             encoders.photos(name)
 
-    profiles, details = [], {}
+    profiles, splits, details = [], [], {}
     answers: dict[str, dict[str, Answers]] = {"dev": {}, "test": {}}
     for language, (texts, images) in candidates.items():
         features = Features(source.authors[language], recipe, encoders)
-        systems = Systems(features, source.groups[language], recipe.choices.seed, deadline)
-        chosen, tried = _choose(systems, fusion, texts, images)
+        systems = Systems(features, source.members[language], recipe.choices.seed, deadline)
+        chosen, tried = choose_systems(systems, fusion, texts, images)
         profiles.append(_profile(systems, *chosen))
         details[language] = _details(systems, profiles[-1], chosen) | {"candidates": tried}
+        authors = _describe_authors(systems, chosen[2], classes)
+        splits.append(authors[["id", "language", "split"]])
         for split, stage in (("dev", systems.trial), ("test", systems.final)):
             if len(stage.held_out):
                 scores = [s.dev if split == "dev" else s.refit.scores for s in chosen]
-                answers[split][language] = Answers.of_rows(
-                    features.authors,
-                    stage.held_out,
+                answers[split][language] = Answers.of_own_classes(
+                    authors.iloc[stage.held_out],
                     dict(zip(ANSWERS, scores, strict=True)),
                     features.classes,
                     classes,
@@ -74,31 +79,35 @@ def train(recipe: Recipe, source: Source, deadline: float) -> Trained:
     reports["calibration"] = {
         "after": reliability(last.authors["truth"].to_numpy(), last.scores["scores"])
     }
-    return Trained(AuthorModel(Profiles(profiles)), reports | {"languages": details}, shown.table())
+    trained_on = set().union(*(members.trained_on for members in source.members.values()))
+    return Trained(
+        AuthorModel(Profiles(profiles)),
+        reports | {"languages": details},
+        shown.table(),
+        pd.concat(splits),
+        Fingerprints({"train": trained_on}),
+    )
 
 
-def _choose(
-    systems: Systems, fusion: str, texts: list[str], images: list[str]
-) -> tuple[tuple[System, System, System], dict[str, float]]:
-    """The combined, text and image systems, and every candidate's validation accuracy."""
-    language, tried = systems.features.language, {}
-
-    def noted(system: System) -> System:
-        name = short_name(system.name)
-        tried[name] = systems.accuracy(system.dev, "dev")
-        progress.say(f"{language}: {name} has a validation accuracy of {100 * tried[name]:.1f}.")
-        return system
-
-    text = systems.best([noted(systems.text(name)) for name in texts])
-    image = systems.best([noted(systems.image(name)) for name in images])
-    if texts and images:
-        return (noted(systems.combined(fusion, text, image)), text, image), tried
-    if texts and fusion != "text":
-        progress.say(
-            f"{language}: NO TRAINING AUTHOR HAS A PHOTO, so the combined answer is the text "
-            "system's, and the image answer is the commonest class."
-        )
-    return (image if images else text, text, image), tried
+def _describe_authors(systems: Systems, image: System, classes: list[str]) -> pd.DataFrame:
+    """A row for each author of a language, with the columns that `Answers` needs, and `split`."""
+    features, authors = systems.features, systems.features.authors
+    splits = np.full(len(authors), "train", object)
+    splits[systems.trial.held_out] = "dev"
+    splits[systems.members.tested] = "test"
+    splits[systems.members.copies] = "copy"
+    has_photo_system = image is not systems.prior
+    return pd.DataFrame(
+        {
+            "id": authors.ids,
+            "language": authors.language,
+            "split": splits,
+            "group": systems.members.groups,
+            "truth": np.searchsorted(classes, authors.labels),
+            "has_text": authors.has_text,
+            "photos": features.photos(image.name).store.lengths if has_photo_system else 0,
+        }
+    )
 
 
 def _profile(systems: Systems, combined: System, text: System, image: System) -> Profile:
@@ -110,6 +119,8 @@ def _profile(systems: Systems, combined: System, text: System, image: System) ->
     pooled, network = bool(words and words.pooled), combined.refit.network
     tweets = features.tweets if pooled or fusion in SEQUENCE_FUSIONS else None
     photos = None if image.name == "majority" else features.photos(image.name)
+    is_paper = features.recipe.is_paper
+    frequencies = np.bincount(features.labels[stage.rows]) / len(stage.rows)
     profile = Profile(
         features.language,
         features.classes,
@@ -120,9 +131,10 @@ def _profile(systems: Systems, combined: System, text: System, image: System) ->
         photos=photos.layer if photos else None,
         projection=network.projection if network else None,
         head=network.head if network else None,
+        frequencies=[] if is_paper else frequencies.tolist(),
     )
     for sequences, average in ((tweets, profile.average_tweet), (photos, profile.average_photo)):
-        if sequences:
+        if sequences and is_paper:
             average.assign(sequences.average(stage.rows))
     layers = profile.joint, profile.voters.text_projection, profile.voters.image_projection
     for system, layer in zip((combined, text, image), layers, strict=True):
@@ -136,6 +148,7 @@ def _details(systems: Systems, profile: Profile, chosen: tuple[System, ...]) -> 
     details: dict[str, Any] = {
         "systems": {part: {"name": short_name(s.name)} | s.chosen for part, s in parts},
         "text_encoder": short_name(systems.features.text_encoder) if profile.tweets else None,
+        "copies": len(systems.members.copies),
         "strongest_terms": {},
     }
     if profile.terms and all(isinstance(layer, TfIdf) for layer in profile.terms):

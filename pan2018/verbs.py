@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import pan2018
 from pan2018.presets import PAPER_FUSIONS, PAPER_IMAGE_ENCODERS, Recipe
+from poikeras import run_folder
 from poikeras.catalog import FUSIONS
 from poikeras.cli.backends import open_run
-from poikeras.cli.display import print_table
+from poikeras.cli.display import print_classes, print_scores, print_table
 from poikeras.cli.options import AuthorOptions
 from poikeras.errors import PoikerasError, require_choice
 from poikeras.files import local_path, require_vacant
@@ -69,18 +70,32 @@ def shares(table: "pd.DataFrame", metrics: dict[str, Any], classes: list[str]) -
     return pd.concat(tables)
 
 
-def evaluate(run: Path, data: Path, languages: Sequence[str], as_json: bool) -> None:
+def evaluate(
+    run: Path, data: Path, languages: Sequence[str], as_json: bool, groups: Path | None = None
+) -> None:
     from pan2018.corpus import find_authors
 
     authors = find_authors(data, labelled=True, languages=languages)
     model = open_run(run)
-    from pan2018 import scoring
+    from pan2018.evaluation import evaluate_authors
 
-    report = scoring.evaluate(model, authors)
+    config, files = run_folder.read_config(run), run_folder.read_files(run)
+    report = evaluate_authors(model, authors, config, files, groups)
     if as_json:
         print(json.dumps(report, indent=2))
-    else:
-        _print_accuracy(report["languages"])
+        return
+    parts = {"new": report, "train": report["train"]} if "train" in report else {"all": report}
+    parts = {name: part for name, part in parts.items() if part["posts"]}
+    print_scores(parts, unit="authors")
+    if report["posts"]:
+        print_classes(report, unit="authors")
+    _print_accuracy(
+        {
+            language if name == "all" else f"{language}, {name}": answers
+            for name, part in parts.items()
+            for language, answers in part["languages"].items()
+        }
+    )
 
 
 def records(options: AuthorOptions, data: Path, out: Path) -> None:

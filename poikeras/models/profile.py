@@ -40,9 +40,12 @@ class Profile(Composite):
     """`features` describes one author, and `classify` gives `ANSWERS` for a batch of those.
 
     The text vector joins the outputs of `terms` and, if `pool_tweets`, the mean of the tweets'
-    vectors. The image vector is the mean of the photos' vectors. An author with no tweet or no
-    photo gets one, the mean of the training authors'. A modality with no layers has one feature,
-    always zero, so that its classifier gives the classes' shares.
+    vectors. The image vector is the mean of the photos' vectors. A modality with no layers has one
+    feature, always zero, so that its classifier gives the classes' shares.
+
+    With the classes' `frequencies`, those are a system's answer for an author who lacks its
+    modality, and the combined answer is then the other system's. Without them, such an author is
+    given one tweet or photo: `average_tweet` or `average_photo`.
 
     `voters` holds the text and the image classifier. Scaling is folded into their weights.
     """
@@ -61,12 +64,14 @@ class Profile(Composite):
         photos: PhotoSequence | None = None,
         projection: Projection | None = None,
         head: Head | None = None,
+        frequencies: Sequence[float] = (),
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.language, self.classes, self.fusion = language, list(classes), fusion
         self.terms, self.tweets, self.pool_tweets = list(terms), tweets, pool_tweets
         self.photos, self.projection, self.head = photos, projection, head
+        self.frequencies = list(frequencies)
         tweet_width, image_width = (part.width if part else 1 for part in (tweets, photos))
         text_width = sum(layer.width for layer in terms) + pool_tweets * tweet_width or 1
         self.average_tweet, self.average_photo = (
@@ -98,6 +103,7 @@ class Profile(Composite):
             "tokens": tokens,
             "text_mask": tf.ones(tf.shape(tokens)[:2], tf.bool),
             "regions": regions,
+            "has_text": has_text(tweets)[None] & bool(self.terms or self.pool_tweets),
             "photos_used": tf.shape(photo_vectors)[:1],
         }
 
@@ -113,12 +119,23 @@ class Profile(Composite):
             scores = self.voters(text, image)
         else:
             scores = by_image if self.fusion == "image" else by_text
+        if self.frequencies:
+            wrote, showed = features["has_text"][:, None], features["photos_used"][:, None] > 0
+            by_text = tf.where(wrote, by_text, list(self.frequencies))
+            by_image = tf.where(showed, by_image, list(self.frequencies))
+            scores = tf.where(wrote & showed, scores, tf.where(wrote, by_text, by_image))
         return dict(zip(ANSWERS, (scores, by_text, by_image), strict=True))
 
     def get_config(self) -> dict[str, Any]:
         names = ("language", "fusion", "pool_tweets")
         plain = {name: getattr(self, name) for name in names}
-        return super().get_config() | plain | {"classes": list(self.classes)}
+        lists = {"classes": list(self.classes), "frequencies": list(self.frequencies)}
+        return super().get_config() | plain | lists
+
+
+def has_text(tweets: tf.Tensor) -> tf.Tensor:
+    """Whether any of an author's tweets holds more than spaces."""
+    return ~tf.reduce_all(tf.strings.regex_full_match(tweets, r"[\s\pZ]*"))
 
 
 def _or_average(sequence: tf.Tensor, average: keras.Variable) -> tf.Tensor:

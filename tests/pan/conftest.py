@@ -1,8 +1,11 @@
 import shutil
 
 import pytest
+import tensorflow as tf
 
+from pan2018 import training
 from pan2018.demo import write_demo
+from pan2018.encoded import Encoders
 
 
 @pytest.fixture(scope="session")
@@ -15,3 +18,17 @@ def corpus(demo, tmp_path):
     """A copy of the English training authors, for a test to damage."""
     shutil.copytree(demo / "train" / "en", tmp_path / "corpus" / "en")
     return tmp_path / "corpus"
+
+
+@pytest.fixture(scope="session")
+def encoders():
+    return Encoders(max_tweets=50)
+
+
+@pytest.fixture(autouse=True)
+def quick_fits(encoders, monkeypatch):
+    """Fits share their encoders. Optimising graphs would take longer than running these few."""
+    monkeypatch.setattr(training, "Encoders", lambda _: encoders)
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+    yield
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})

@@ -1,6 +1,7 @@
 import io
 import json
 import shutil
+import zipfile
 from xml.etree import ElementTree
 
 import numpy as np
@@ -9,22 +10,30 @@ import pytest
 
 import pan2018
 import poikeras
+from pan2018.corpus import find_authors
 from pan2018.demo import write_demo
 from pan2018.encoded import Encoders
 from pan2018.features import Features
 from pan2018.presets import Recipe
 from pan2018.source import Corpus, open_source
 from pan2018.systems import Systems
+from pan2018.tweets import read_tweets
 from poikeras.deploy.saved import Export
 from poikeras.deploy.server import start_server
 from poikeras.records.schema import serialize_author
 from poikeras.training.presets import Choices
+from tests.pan.corpora import write_tweets
 from tests.support import IMAGES, python
+
+CONTACT = "Reach me on 5550104477, or quixote@zanzibar.example, or (@wombatfan)"
 
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
-    """English with a third class and a broken photo, and Spanish, renamed, with no photos."""
+    """English with a third class and a broken photo, and Spanish, renamed, with no photos.
+
+    The English hikers post one contact, and two English test authors have no tweets.
+    """
     folder = write_demo(tmp_path_factory.mktemp("data"), authors=30)
     for split in folder.iterdir():
         shutil.rmtree(split / "ar")
@@ -33,6 +42,15 @@ def data(tmp_path_factory):
         (split / "es").rename(split / "xx")
         truth = split / "en" / "en.txt"
         truth.write_text(truth.read_text().replace("cook", "<baker>", 5))
+    for author in find_authors(folder / "train", labelled=True, languages=["en"]):
+        if author.label == "hiker":
+            write_tweets(author.xml, [*read_tweets(author.xml), CONTACT])
+    testers = find_authors(folder / "test", labelled=False, languages=["en"])
+    for author in (
+        min(testers, key=lambda a: len(a.photos)),
+        max(testers, key=lambda a: len(a.photos)),
+    ):
+        write_tweets(author.xml, [])
     min((folder / "train").glob("en/photo/*/*")).write_bytes(b"junk")
     return folder
 
@@ -42,6 +60,17 @@ def pan_run(data, tiny, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pan-run") / "run"
     pan2018.AuthorProfiler(image_encoder=tiny["image_encoder"], verbose=False).fit(data, out=folder)
     return folder
+
+
+@pytest.fixture(scope="module")
+def export(pan_run):
+    return Export(pan_run / "export" / "1")
+
+
+@pytest.fixture
+def loaded_once(export, monkeypatch):
+    """The command line would load the run's export anew for each command."""
+    monkeypatch.setattr("poikeras.deploy.saved.Export", lambda _: export)
 
 
 def read(source):
@@ -65,6 +94,18 @@ def test_the_run_folder(pan_run):
         poikeras.load(pan_run)
 
 
+def test_no_file_of_a_run_holds_a_contact(pan_run):
+    contents = [path.read_bytes() for path in pan_run.rglob("*") if path.is_file()]
+    for path in ("model.keras", "fingerprints.npz"):
+        with zipfile.ZipFile(pan_run / path) as archive:
+            contents += map(archive.read, archive.namelist())
+    everything = b"\n".join(contents)
+    assert b'"reach"' in everything  # The words beside them are terms.
+    for piece in ("5550104477", "quixote", "zanzibar", "wombatfan", '"5550"', '"uixo"', '"mbat"'):
+        assert piece.encode() not in everything
+
+
+@pytest.mark.usefixtures("loaded_once")
 def test_predict_gives_the_runs_scores_locally_and_through_a_server(cli, pan_run, data):
     expected = read(pan_run / "predictions.csv")
     assert not expected.query("language == 'xx'")["p_<baker>"].any()
@@ -87,13 +128,26 @@ def test_predict_gives_the_runs_scores_locally_and_through_a_server(cli, pan_run
     server.stop(0)
 
 
+@pytest.mark.usefixtures("loaded_once")
 def test_evaluate_gives_the_runs_metrics(cli, pan_run, data):
     report = json.loads(cli("evaluate", pan_run, "--data", data / "test", "--json")[1])
     metrics = json.loads((pan_run / "metrics.json").read_text())
     assert report.pop("languages")["en"] == metrics["languages"]["en"]["test"]
     assert report == metrics["test"]
+    assert report["without_text"]["posts"] == 2
 
 
+@pytest.mark.usefixtures("loaded_once")
+def test_evaluate_prints_training_authors_apart(cli, pan_run, data, tmp_path):
+    for split in ("train", "test"):
+        shutil.copytree(data / split / "xx", tmp_path / "xx", dirs_exist_ok=True)
+    (tmp_path / "xx.txt").write_text("".join(path.read_text() for path in data.glob("*/xx.txt")))
+    printed = " ".join(cli("evaluate", pan_run, "--data", tmp_path)[1].split())
+    for row in ("new, all authors 15", "train, all authors 30", "95% interval", "hiker 7"):
+        assert row in printed
+
+
+@pytest.mark.usefixtures("loaded_once")
 def test_shares_are_given_for_each_language(cli, pan_run, data, tmp_path):
     assert cli("predict", pan_run, "--data", data / "test", "--shares", tmp_path / "s.csv")[0] == 0
     shares = pd.read_csv(tmp_path / "s.csv").groupby("group")["share"]
@@ -101,10 +155,10 @@ def test_shares_are_given_for_each_language(cli, pan_run, data, tmp_path):
     np.testing.assert_allclose(shares.sum(), 1, atol=1e-3)
 
 
-def test_a_bad_author_marks_only_their_own_row(pan_run):
+def test_a_bad_author_marks_only_their_own_row(pan_run, export):
     good = serialize_author("en", ["soup bread"], [IMAGES[1], b"junk"])
     odd = [b"\xffjunk", serialize_author("fr", ["a"]), serialize_author("en", ["a"] * 10_001)]
-    reply = Export(pan_run / "export" / "1")(author=[*odd, serialize_author("en", []), good])
+    reply = export(author=[*odd, serialize_author("en", []), good])
     assert reply["status"].tolist() == [
         b"unreadable",
         b"unknown language",
@@ -114,6 +168,8 @@ def test_a_bad_author_marks_only_their_own_row(pan_run):
     ]
     assert reply["photos_used"].tolist() == [0, 0, 0, 0, 1]
     np.testing.assert_allclose(reply["scores"].sum(axis=1), [0, 0, 0, 1, 1], atol=1e-5)
+    frequencies = np.array([5, 10, 15]) / 30
+    np.testing.assert_allclose(reply["scores"][3], frequencies, atol=1e-6)
     alone = pan2018.load(pan_run).model_({"author": [good]})
     np.testing.assert_allclose(reply["scores"][-1:], alone, atol=1e-5)
 
@@ -136,7 +192,7 @@ def test_an_account_stays_on_one_side(corpus, tmp_path):
     (tmp_path / "groups").write_text("".join(f"{id}:::{n // 3}\n" for n, id in enumerate(ids)))
     with open_source(Corpus(data=corpus, groups=tmp_path / "groups"), photos=False) as source:
         features = Features(source.authors["en"], Recipe(choices=Choices()), Encoders(1))
-        trial = Systems(features, source.groups["en"], seed=0).trial
+        trial = Systems(features, source.members["en"], seed=0).trial
     fitted, held_out = (
         {ids.index(features.authors.ids[row]) // 3 for row in rows}
         for rows in (trial.rows, trial.held_out)

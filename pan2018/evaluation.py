@@ -1,0 +1,68 @@
+"""Scores for labelled authors, with those that the run was trained on kept apart."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pan2018.answers import Answers
+from pan2018.copies import AuthorPrints, Copies
+from pan2018.corpus import Author, Content, read_accounts, read_contents
+from pan2018.scoring import ask
+from poikeras import progress, run_folder
+from poikeras.catalog import FUSIONS
+from poikeras.data.fingerprints import CANNOT_TELL, Fingerprints
+from poikeras.deploy.backend import Backend
+from poikeras.deploy.bulk import class_numbers
+
+
+def evaluate_authors(
+    backend: Backend,
+    authors: Sequence[Author],
+    config: dict[str, Any],
+    files: Mapping[str, bytes],
+    groups: Path | None = None,
+) -> dict[str, Any]:
+    """New authors' scores and, under `train`, the others'. `config` and `files` are the run's."""
+    labels = [author.label for author in authors]
+    truth = class_numbers(labels, backend.classes, lambda row: str(authors[row].xml))
+    ids = [author.id for author in authors]
+    accounts = read_accounts(groups, ids)
+    known = _trained_on(files)
+    prints: list[AuthorPrints] = []
+
+    def contents() -> Iterator[Content]:
+        found = read_contents(authors, photos=FUSIONS[config["settings"]["fusion"]].image)
+        for author, content in zip(authors, found, strict=True):
+            prints.append(
+                AuthorPrints.of(author.language, author.id, content.tweets, content.photos)
+            )
+            yield content
+
+    answers = ask(backend, authors, contents())
+    answers.authors["truth"] = truth
+    answers.authors["group"] = Copies(ids, prints, truth, accounts).group_names()
+    trained = np.array([author.are_in(known) for author in prints])
+    if not trained.any():
+        return _report(answers)
+    progress.say(
+        f"The run was trained on {trained.sum():,} of these {len(authors):,} author(s), or on "
+        "authors whom they copy. Their scores run high, and are given apart, as train."
+    )
+    new = {"posts": 0} if trained.all() else _report(answers.select(~trained))
+    return new | {"train": _report(answers.select(trained))}
+
+
+def _trained_on(files: Mapping[str, bytes]) -> Fingerprints:
+    if run_folder.FINGERPRINTS in files:
+        return Fingerprints.from_bytes(files[run_folder.FINGERPRINTS])
+    progress.say(CANNOT_TELL)
+    return Fingerprints({})
+
+
+def _report(answers: Answers) -> dict[str, Any]:
+    """The combined answer's report, and under `languages` the scores of all three answers."""
+    languages = answers.authors["language"].unique()
+    each = {language: answers.of_language(language).scores_by_answer() for language in languages}
+    return answers.report() | {"languages": each}
