@@ -50,6 +50,7 @@ setup(
     ],
     extras_require={
         "beam": ["apache-beam>=2.79"],
+        "dataflow": ["apache-beam[gcp]>=2.79"],
         "gpu": ["tensorflow[and-cuda]"],
         "test": [
             "apache-beam>=2.79",

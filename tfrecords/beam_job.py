@@ -17,12 +17,13 @@ import apache_beam as beam
 import pandas as pd
 from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
 
-from poikeras.data.layout import ROLES, Layout
+from poikeras.cli.options import named_columns, once
+from poikeras.data.layout import ROLES, Layout, column_flag
 from poikeras.data.limits import MAX_BYTES
 from poikeras.data.photos import Failures, PhotoReader
 from poikeras.data.posts import Posts, read_posts
 from poikeras.data.splits import split_posts
-from poikeras.data.tables import format_table
+from poikeras.data.writers import format_table
 from poikeras.deploy.bulk import chunks_for, photos_for, predict_chunk
 from poikeras.deploy.saved import Export
 from poikeras.errors import PoikerasError
@@ -136,25 +137,26 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="A table, on this machine.")
     parser.add_argument("--out", required=True, help="A new folder that the workers can write.")
     parser.add_argument("--export", help="To predict: a numbered version's folder.")
-    parser.add_argument("--keep", default="", help="To predict: columns to copy, with commas.")
+    parser.add_argument("--keep", action="append", help="To predict: columns to copy, with commas.")
     parser.add_argument("--encoding", default=Layout.encoding)
     parser.add_argument("--split-seed", type=int, default=0)
     for role in ROLES:
-        parser.add_argument("--group" if role == "group" else f"--{role}-column", dest=role)
+        parser.add_argument(column_flag(role), dest=role, action="append")
     given, rest = parser.parse_known_args()
     if (given.job == "predict") != bool(given.export):
         parser.error("--export goes with predict, and predict needs it")
     options = PipelineOptions(rest)
     standard = options.view_as(StandardOptions)
     standard.runner = standard.runner or LOCAL_RUNNER
-    columns = {role: getattr(given, role) for role in ROLES if getattr(given, role)}
-    layout = Layout(columns=columns, encoding=given.encoding, split_seed=given.split_seed)
-    job = given.data.resolve(), layout, Location(given.out), options
     try:
+        columns = named_columns({role: getattr(given, role) for role in ROLES})
+        keep = [name for name in (once("--keep", given.keep) or "").split(",") if name]
+        layout = Layout(columns=columns, encoding=given.encoding, split_seed=given.split_seed)
+        job = given.data.resolve(), layout, Location(given.out), options
         if given.job == "records":
             records(*job)
         else:
-            predict(*job, given.export, [name for name in given.keep.split(",") if name])
+            predict(*job, given.export, keep)
     except (PoikerasError, OSError) as error:
         sys.exit(f"Error: {error}")
 

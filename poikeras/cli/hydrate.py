@@ -5,7 +5,7 @@ import typer
 from typer import Argument, Option
 
 from poikeras.cli.display import print_table
-from poikeras.cli.options import table_options
+from poikeras.cli.options import Column, table_options
 from poikeras.errors import PoikerasError
 
 
@@ -18,8 +18,8 @@ def hydrate(
     ] = None,
     photos: Annotated[bool, Option(help="Download each tweet's first photo.")] = True,
     yes: Annotated[bool, Option("--yes", help="Agree to the price without being asked.")] = False,
-    id_column: Annotated[str | None, Option(help="If not tweet_id or id.")] = None,
-    label_column: Annotated[str | None, Option(help="If not category_name or label.")] = None,
+    id_column: Annotated[Column, Option(help="If not tweet_id or id.")] = None,
+    label_column: Annotated[Column, Option(help="If not category_name or label.")] = None,
     encoding: Annotated[str | None, Option(help="Of the file of ids, if not UTF-8.")] = None,
 ) -> None:
     """Turn tweet ids into a table of posts. The X API's token is read from X_BEARER_TOKEN."""
@@ -27,9 +27,14 @@ def hydrate(
 
     from poikeras.data.hydration import job
     from poikeras.data.hydration.ids import read_ids, sample
+    from poikeras.data.hydration.x_api import DOLLARS_A_POST
 
-    def agree(posts: int, dollars: float) -> bool:
-        print(f"{posts:,} post(s) to look up, for at most about ${dollars:,.2f}.")
+    def agree(posts: int, most_dollars: float) -> bool:
+        print(
+            f"{posts:,} post(s) to look up, for at most about ${most_dollars:,.2f}. That is "
+            f"${posts * DOLLARS_A_POST:,.2f} for them, and the rest for any posts that they "
+            "retweet, quote or reply to."
+        )
         try:
             return yes or typer.confirm("Go on?")
         except typer.Abort:  # There is no one to ask.

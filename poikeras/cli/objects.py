@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +19,7 @@ def objects(
 
     if not layout.objects:
         raise PoikerasError("Name the file of detected objects with --objects.")
+    layout = replace(layout, reads_text=False)
     rows = read_posts(data, layout, labelled=True).rows.query("label != ''")
     tags = commonest(
         zip(rows["label"], (read_objects(cell).tags for cell in rows["objects"]), strict=True)

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
@@ -12,11 +12,14 @@ from typer import Argument, Option
 
 from poikeras.catalog import ENCODERS, FUSIONS
 from poikeras.cli.tasks import other_task
-from poikeras.data.layout import ROLES, Layout
-from poikeras.errors import PoikerasError
+from poikeras.data.layout import ROLES, Layout, column_flag
+from poikeras.errors import PoikerasError, listing
 from poikeras.training.presets import PRESETS, Choices
 
 OTHER_ENCODERS = "a keras-hub preset, hf://OWNER/MODEL, or a folder."
+
+# A column's flag is parsed as a list, so that `once` can refuse a second.
+Column = list[str] | None
 
 Run = Annotated[Path, Argument(help="A run folder.", show_default=False)]
 TaskName = Annotated[str, Option(help="poi: a label for each post. pan: a label for each author.")]
@@ -50,17 +53,29 @@ def _training(text: str) -> Any:
     return Option(help=text, rich_help_panel="Training")
 
 
+def once(flag: str, names: Column) -> str | None:
+    """The value of a flag that may be given only once."""
+    if names and len(names) > 1:
+        raise PoikerasError(f"{flag} was given {len(names)} times: {listing(names)}. Give it once.")
+    return names[0] if names else None
+
+
+def named_columns(given: Mapping[str, Column]) -> dict[str, str]:
+    """For each role whose flag was given, the column that it names."""
+    return {role: name for role in given if (name := once(column_flag(role), given[role]))}
+
+
 def table_options(
-    text_column: Annotated[str | None, _table("The column of texts, if not text.")] = None,
-    label_column: Annotated[str | None, _table("The column of labels, if not label.")] = None,
-    image_column: Annotated[str | None, _table("The column of photo paths, if not image.")] = None,
-    id_column: Annotated[str | None, _table("The column of ids, if not id.")] = None,
-    split_column: Annotated[str | None, _table("The column of splits, if not split.")] = None,
+    text_column: Annotated[Column, _table("The column of texts, if not text.")] = None,
+    label_column: Annotated[Column, _table("The column of labels, if not label.")] = None,
+    image_column: Annotated[Column, _table("The column of photo paths, if not image.")] = None,
+    id_column: Annotated[Column, _table("The column of ids, if not id.")] = None,
+    split_column: Annotated[Column, _table("The column of splits, if not split.")] = None,
     encoding: Annotated[str | None, _table("The file's encoding, if not UTF-8.")] = None,
     objects: ObjectFile = None,
 ) -> Layout:
     names = (text_column, label_column, image_column, id_column, split_column)
-    columns = {role: name for role, name in zip(ROLES, names, strict=False) if name}
+    columns = named_columns(dict(zip(ROLES, names, strict=False)))
     return Layout(columns=columns, encoding=encoding or Layout.encoding, objects=objects)
 
 
@@ -90,13 +105,13 @@ def with_options(**groups: Callable[..., Any]) -> Callable[[Callable[..., Any]],
 def split_options(
     layout: Layout,
     group: Annotated[
-        str | None, _table("The column whose values stay in one split, if not place_id.", "--group")
+        Column, _table("The column whose values stay in one split, if not place_id.", "--group")
     ] = None,
     split_seed: Annotated[
         int, Option(min=0, help="Seeds a split that has to be made.", rich_help_panel="Table")
     ] = 0,
 ) -> Layout:
-    columns = layout.columns | ({"group": group} if group else {})
+    columns = layout.columns | named_columns({"group": group})
     return replace(layout, columns=columns, split_seed=split_seed)
 
 

@@ -7,7 +7,14 @@ from typer import Argument, Option
 
 from poikeras.cli.backends import connect, open_run, server_options
 from poikeras.cli.display import print_shares
-from poikeras.cli.options import AuthorOptions, Languages, table_options, task_module, with_options
+from poikeras.cli.options import (
+    AuthorOptions,
+    Languages,
+    once,
+    table_options,
+    task_module,
+    with_options,
+)
 from poikeras.cli.tasks import TASKS
 from poikeras.data.layout import Layout
 from poikeras.errors import PoikerasError
@@ -27,38 +34,47 @@ def predict(
     text: Annotated[str | None, Option(help="One post's text, in place of --data.")] = None,
     image: Annotated[Path | None, Option(help="That post's photo.")] = None,
     out: Annotated[
-        Path | None, Option(help="The CSV file to write. Without it: the screen.")
+        Path | None,
+        Option(help="A .csv, .tsv, .xlsx, .parquet, .json or .jsonl file. Without it: the screen."),
     ] = None,
-    keep: Annotated[str, Option(help="Columns to copy to the output, with commas between.")] = "",
+    keep: Annotated[
+        list[str] | None, Option(help="Columns to copy to the output, with commas between.")
+    ] = None,
     shares: Annotated[
-        Path | None, Option(help="A CSV file for each class's corrected share of the data.")
+        Path | None, Option(help="A file for each class's corrected share of the data.")
     ] = None,
-    by: Annotated[str | None, Option(help="Give the shares for each value of this column.")] = None,
+    by: Annotated[
+        list[str] | None, Option(help="Give the shares for each value of this column.")
+    ] = None,
     language: Languages = None,
 ) -> None:
     """Classify one post, or a table of them. Repeat the command to resume a killed job."""
+    kept = [name.strip() for name in (once("--keep", keep) or "").split(",") if name.strip()]
+    group = once("--by", by)
     if (run is None) == (server["address"] is None):
         raise PoikerasError("Give either a run folder or --server HOST:PORT.")
     if (data is None) == (text is None and image is None):
         raise PoikerasError("Give either --data TABLE, or --text and --image for one post.")
     from poikeras import run_folder
+    from poikeras.analysis.shares import require_within_limits
     from poikeras.data.photos import one_photo
     from poikeras.data.posts import one_post
-    from poikeras.data.tables import format_table, write_table
+    from poikeras.data.writers import format_table, write_table
 
-    if (shares or by) and not (run and data and shares):
+    if (shares or group) and not (run and data and shares):
         raise PoikerasError("--shares and --by need a run folder, --data and --shares FILE.")
     if out and shares and out.resolve() == shares.resolve():
         raise PoikerasError("--out and --shares name the same file.")
-    _check_destination(out, data, b"id,predicted,p_", "predictions")
-    _check_destination(shares, data, b"group,class,posts,counted,", "shares")
+    _check_destination(out, data, "id,predicted,p_", "predictions")
+    _check_destination(shares, data, "group,class,posts,counted,", "shares")
     photo = one_photo(str(image or ""))
     backend = open_run(run) if run else connect(server)
     task = next(name for name, task in TASKS.items() if task.input in backend.inputs)
-    kept = [name.strip() for name in keep.split(",") if name.strip()]
     other = task_module(task, layout, AuthorOptions(languages=language or ()))
-    if (kept or by) and (other or not data):
+    if (kept or group) and (other or not data):
         raise PoikerasError("--keep and --by need a table as --data.")
+    if shares:
+        require_within_limits(classes=len(backend.classes), groups=1)
     from poikeras.deploy.bulk import predict_posts
 
     metrics = read_json(run / "metrics.json") if run else {}
@@ -69,9 +85,9 @@ def predict(
     elif data:
         if run:
             layout = replace(layout, trained_on=run_folder.read_config(run)["columns"])
-        counts = _predict_table(backend, data, layout, kept, by, out)
+        counts = _predict_table(backend, data, layout, kept, group, out)
         if shares or (out and run and len(backend.classes) <= SHOWN_SHARES):
-            _give_shares(counts, metrics, backend.classes, shares, show=bool(out and not by))
+            _give_shares(counts, metrics, backend.classes, shares, show=bool(out and not group))
         return
     else:
         table = predict_posts(
@@ -92,10 +108,18 @@ def predict(
 def _predict_table(
     backend: Any, data: Path, layout: Layout, kept: list[str], by: str | None, out: Path | None
 ) -> Counts:
-    from poikeras.analysis.shares import count
+    from poikeras.analysis.shares import count, require_within_limits
+    from poikeras.data.posts import KEPT, Posts
     from poikeras.deploy.job import predict_table
 
     counts: Counts = Counter()
+    groups: set[str] = set()
+
+    def check_groups(posts: Posts) -> None:
+        if by:
+            groups.update(group.strip() for group in posts.rows[KEPT + by])
+            require_within_limits(classes=len(backend.classes), groups=len(groups))
+
     # The column to group by is kept last, and so comes just before the photos' problems.
     rows = predict_table(
         backend,
@@ -104,6 +128,7 @@ def _predict_table(
         layout,
         keep=[name for name in kept if name != by] + ([by] if by else []),
         out=out,
+        check=check_groups,
         each=lambda part: counts.update(count(part["predicted"], part.iloc[:, -2] if by else None)),
     )
     if out:
@@ -115,7 +140,7 @@ def _give_shares(
     counts: Counts, metrics: dict[str, Any], classes: list[str], path: Path | None, *, show: bool
 ) -> None:
     from poikeras.analysis.shares import class_shares, held_out_confusion
-    from poikeras.data.tables import write_table
+    from poikeras.data.writers import write_table
 
     table = class_shares(counts, held_out_confusion(metrics), classes)
     if path:
@@ -124,12 +149,15 @@ def _give_shares(
         print_shares(table)
 
 
-def _check_destination(out: Path | None, data: Path | None, header: bytes, kind: str) -> None:
+def _check_destination(out: Path | None, data: Path | None, header: str, kind: str) -> None:
     """An earlier file of this kind may be replaced, but not the input, nor any other file."""
-    if not (out and out.exists()):
+    from poikeras.data.tables import starts_with_header
+    from poikeras.data.writers import require_writable
+
+    if out is None:
         return
-    if out.is_file() and not (data and data.exists() and out.samefile(data)):
-        with out.open("rb") as file:
-            if file.read(len(header)) in (header, b""):
-                return
-    raise PoikerasError(f"{out} exists, and is not a file of {kind}. Choose another name.")
+    if out.exists():
+        is_input = data and data.exists() and out.samefile(data)
+        if is_input or not out.is_file() or not starts_with_header(out, header):
+            raise PoikerasError(f"{out} exists, and is not a file of {kind}. Choose another name.")
+    require_writable(out)

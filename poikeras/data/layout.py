@@ -8,6 +8,11 @@ SPLITS = ("train", "dev", "test")
 ROLES = ("text", "label", "image", "id", "split", "group")
 
 
+def column_flag(role: str) -> str:
+    """The command line's option that names the column of this role."""
+    return "--group" if role == "group" else f"--{role}-column"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Layout:
     """The columns to read, the file's encoding, and the seed of a split that has to be made.
@@ -22,6 +27,7 @@ class Layout:
     split_seed: int = 0
     objects: str | None = None  # A TSV file of the photos' detected objects.
     reads_text: bool = True  # For a model that doesn't, a table needs no text column.
+    reads_photos: bool = True  # For a model that doesn't, photos may be in any column.
 
     def __post_init__(self) -> None:
         for role in self.columns:

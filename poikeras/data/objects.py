@@ -13,8 +13,8 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from poikeras import progress
-from poikeras.data.formats import reading
 from poikeras.data.limits import MAX_OBJECTS, TOLERATED_FAILURES
+from poikeras.data.text_files import reading
 from poikeras.errors import PoikerasError, listing
 
 VOCABULARY = "objects_vocab.txt"

@@ -1,6 +1,5 @@
 """From a table or a DataFrame to posts with clean labels, splits and photo paths."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,10 +12,12 @@ from poikeras.data.formats import has_types
 from poikeras.data.labels import Label, commonest_values, inferred_values, plain_value
 from poikeras.data.labels import label_key as label_key
 from poikeras.data.labels import one_spelling as one_spelling
-from poikeras.data.layout import ROLES, SPLITS, Layout
+from poikeras.data.layout import ROLES, SPLITS, Layout, column_flag
 from poikeras.data.limits import MAX_CHARACTERS
 from poikeras.data.objects import ObjectIndex
-from poikeras.data.tables import MissingColumn, as_typed, column_key, table_chunks
+from poikeras.data.photo_columns import refuse_photos
+from poikeras.data.tables import MissingColumn, column_key, table_chunks, unwrapped
+from poikeras.data.workbooks import Uncomputed
 from poikeras.errors import PoikerasError, listing
 from poikeras.files import StrPath
 
@@ -63,8 +64,19 @@ class Posts:
         return {name: self.label_values.get(name, name) for name in classes}
 
 
-def read_posts(table: Table, layout: Layout, *, labelled: bool, keep: Sequence[str] = ()) -> Posts:
-    posts = join_chunks(post_chunks(table, layout, labelled=labelled, keep=keep))
+def read_posts(
+    table: Table,
+    layout: Layout,
+    *,
+    labelled: bool,
+    keep: Sequence[str] = (),
+    photo_folder: Path | None = None,
+) -> Posts:
+    """With `photo_folder`, photos that a file holds as bytes go there, and not into memory."""
+    chunks = post_chunks(table, layout, labelled=labelled, keep=keep)
+    if photo_folder and not isinstance(table, pd.DataFrame):
+        chunks = (_with_photo_files(chunk, photo_folder) for chunk in chunks)
+    posts = join_chunks(chunks)
     if not labelled:
         return posts
     labels = posts.rows["label"].tolist()
@@ -74,6 +86,17 @@ def read_posts(table: Table, layout: Layout, *, labelled: bool, keep: Sequence[s
     if isinstance(table, pd.DataFrame) or has_types(Path(table)):
         return replace(posts, label_values=commonest_values(labels, classes, posts.label_values))
     return replace(posts, label_values=inferred_values(set(classes) - {""}))
+
+
+def _with_photo_files(posts: Posts, folder: Path) -> Posts:
+    images = posts.rows["image"].copy()
+    for row, image in posts.rows["image"].items():
+        if image and isinstance(image, bytes):
+            folder.mkdir(parents=True, exist_ok=True)
+            path = folder / f"row-{row}"
+            path.write_bytes(image)
+            images[row] = str(path)
+    return replace(posts, rows=posts.rows.assign(image=images))
 
 
 def join_chunks(chunks: Iterable[Posts]) -> Posts:
@@ -89,7 +112,7 @@ def post_chunks(
     # The header is known by a column that the model needs.
     key_roles = ["text"] if layout.reads_text else ["text", "label", "image"]
     key_columns = [name for role in key_roles for name in layout.names(role)]
-    flag = f"--{key_roles[-1]}-column"
+    flag = column_flag(key_roles[-1])
     frames: Iterable[pd.DataFrame]
     if isinstance(table, pd.DataFrame):
         frames, source, folder = [table.reset_index(drop=True)], "DataFrame", Path()
@@ -101,8 +124,10 @@ def post_chunks(
     for frame in frames:
         find_column(frame, source, key_columns, flag)
         rows = _rows(frame, source, layout, ROLES if labelled else ("text", "image", "id"), before)
+        has_photos = find_column(frame, source, layout.names("image"), None) is not None
+        if layout.reads_photos and not has_photos:
+            _refuse_unnamed_photos(frame, source, layout, folder)
         if index:
-            has_photos = find_column(frame, source, layout.names("image"), None) is not None
             if not has_photos:
                 find_column(frame, source, layout.names("id"), "--id-column")
             rows["objects"] = index.find(rows["image" if has_photos else "id"].tolist())
@@ -126,12 +151,10 @@ def _rows(
         if role == "text" and not layout.reads_text:
             continue
         needed = role in ("text", "label") or role in layout.columns
-        flag = "--group" if role == "group" else f"--{role}-column"
+        flag = column_flag(role)
         column = find_column(frame, source, layout.names(role), flag if needed else None)
         if column is not None:
             rows[role] = read_cells(column, source, role)
-        elif role == "image":
-            _refuse_unnamed_photos(frame, source, layout)
     for role in ("image", "group"):
         rows[role] = rows[role].map(lambda cell: "" if _is_absent(cell) else cell)
     return rows
@@ -166,16 +189,11 @@ def find_column(frame: pd.DataFrame, source: str, names: list[str], flag: str | 
     return None
 
 
-def _refuse_unnamed_photos(frame: pd.DataFrame, source: str, layout: Layout) -> None:
-    """Without this, a column called `photo` would give a text-only result with no word said."""
+def _refuse_unnamed_photos(frame: pd.DataFrame, source: str, layout: Layout, folder: Path) -> None:
     taken = {column_key(name) for role in ROLES for name in layout.names(role)}
-    for header, cells in frame.head(1000).items():
-        named = (re.fullmatch(r"(?!https?:).*\.(jpe?g|png|webp|heic)", str(c), re.I) for c in cells)
-        if column_key(header) not in taken and any(named):
-            raise PoikerasError(
-                f"{source} has no column 'image', but {header!r} holds photo paths. "
-                f"Name it with --image-column, or remove it to go without photos."
-            )
+    for header, column in frame.items():
+        if column_key(header) not in taken:
+            refuse_photos(column, source, folder)
 
 
 def read_cells(column: pd.Series, source: str, role: str) -> pd.Series:
@@ -190,12 +208,14 @@ def read_cells(column: pd.Series, source: str, role: str) -> pd.Series:
 
 
 def _cell(value: object, role: str) -> str | bytes:
-    if role == "image" and isinstance(value, dict) and "bytes" in value:
-        value = value["bytes"] or value.get("path")  # As Hugging Face data sets store pictures.
+    if role == "image":
+        value = unwrapped(value)
     if isinstance(value, bytes) and role == "image":
         return value
     if isinstance(value, list | dict | np.ndarray):
         raise ValueError("is a list or an object, where one value is expected")
+    if isinstance(value, Uncomputed) and role != "text":
+        raise ValueError("is a formula with no stored result. Open the workbook, and save it")
     if not isinstance(value, str) and pd.isna(value):
         return ""
     if isinstance(value, float) and role in ("id", "group") and abs(value) >= EXACT_BELOW:
@@ -210,7 +230,7 @@ def _text(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)  # pandas turns a column of integers with a gap into floats.
     data = value if isinstance(value, bytes) else str(value).encode("utf-8", "replace")
-    return as_typed(data.decode("utf-8", "replace"))
+    return data.decode("utf-8", "replace")
 
 
 def _is_absent(cell: str | bytes) -> bool:

@@ -1,31 +1,30 @@
-"""Tables as people save them, read in pieces, and CSV files whose text stays text."""
+"""Tables as people save them, read in pieces."""
 
-import re
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from poikeras.data import formats
+from poikeras.data.headers import HeaderFinder, NoHeader, Row, Rows
+from poikeras.data.headers import column_key as column_key
+from poikeras.data.text_files import format_suffix
+from poikeras.data.workbooks import count_sheets
+from poikeras.data.writers import as_typed
+from poikeras.data.writers import format_table as format_table
+from poikeras.data.writers import write_table as write_table
 from poikeras.errors import PoikerasError, listing
-from poikeras.files import staged
 
 CHUNK_ROWS = 2048
-FORMULA = re.compile(r"(?![-+]?\d+(\.\d+)?$)'*\s*[-+=@]")
+CHUNK_BYTES = 16_000_000  # Of photos that the table itself holds.
 
 
 class MissingColumn(PoikerasError):
     """A table lacks a column that was asked for."""
 
 
-def column_key(name: object) -> str:
-    """A header as it is matched: `Place ID` and `place_id` are one column."""
-    return re.sub(r"[\s_-]+", "_", str(name).strip().casefold())
-
-
 def table_chunks(
-    path: Path, *, key_columns: list[str], encoding: str, flag: str = "--text-column"
+    path: Path, *, key_columns: Sequence[str], encoding: str, flag: str = "--text-column"
 ) -> Iterator[pd.DataFrame]:
     """At least one frame. Its index is the row number that a spreadsheet or an editor shows.
 
@@ -33,47 +32,50 @@ def table_chunks(
     """
     if not path.is_file():
         raise PoikerasError(f"There is no table at {path}.")
-    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
-        raise PoikerasError(f"{path}: save the table as .xlsx, or as CSV in UTF-8.")
-
-    def is_header(cells: Iterable[object]) -> bool:
-        return not set(map(column_key, key_columns)).isdisjoint(map(column_key, cells))
-
-    rows = formats.READERS.get(path.suffix.lower(), formats.delimited)(path, is_header, encoding)
+    rows = formats.read_rows(path, HeaderFinder(key_columns), encoding)
+    if not formats.has_types(path):
+        rows = ((number, list(map(as_typed, cells))) for number, cells in rows)
     try:
         header = next(rows)[1]
-    except formats.NoHeader as error:
+    except NoHeader as error:
         if not error.args[0]:
             raise PoikerasError(f"{path} is empty.") from None
         raise MissingColumn(
             f"{path} has no column {key_columns[-1]!r}. Its first row has "
             f"{listing(error.args[0])}. Name the right one with {flag}."
         ) from None
-    chunk = dict(islice(rows, CHUNK_ROWS))
+    chunk = _next_chunk(rows)
     while True:
         yield pd.DataFrame(list(chunk.values()), index=list(chunk), columns=header, dtype=object)
-        if not (chunk := dict(islice(rows, CHUNK_ROWS))):
+        if not (chunk := _next_chunk(rows)):
             return
 
 
-def as_text(cell: object) -> object:
-    """Puts an apostrophe before a string that a spreadsheet would run as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
+def starts_with_header(path: Path, start: str) -> bool:
+    """Whether the file holds nothing, or only a table whose header begins as this CSV text."""
+    with path.open("rb") as file:
+        if file.read(len(start)) in (b"", start.encode()):  # CSV, whatever the name says.
+            return True
+    try:
+        _, header = next(formats.read_rows(path, HeaderFinder(start.split(",")[:1]), "utf-8"))
+    except (PoikerasError, NoHeader):
+        return False
+    has_other_sheets = format_suffix(path) in formats.WORKBOOKS and count_sheets(path) > 1
+    return ",".join(map(str, header)).startswith(start) and not has_other_sheets
 
 
-def as_typed(cell: str) -> str:
-    """Undoes `as_text`, so that a table which poikeras wrote reads back as it was."""
-    return cell[1:] if cell.startswith("'") and FORMULA.match(cell[1:]) else cell
+def _next_chunk(rows: Rows) -> dict[int, Row]:
+    chunk, size = {}, 0
+    for number, cells in rows:
+        chunk[number] = cells
+        size += sum(len(data) for data in map(unwrapped, cells) if isinstance(data, bytes))
+        if len(chunk) == CHUNK_ROWS or size >= CHUNK_BYTES:
+            break
+    return chunk
 
 
-def format_table(table: pd.DataFrame, *, header: bool = True) -> str:
-    words = {name: table[name].map(as_text) for name in table.select_dtypes(exclude="number")}
-    # With "\n" as the line's end, Python's writer would leave a lone "\r" in a text unquoted.
-    table = table.assign(**words).rename(columns=as_text)
-    lines = table.to_csv(index=False, header=header, lineterminator="\r\n")
-    return re.sub(r'("[^"]*")|\r(\n)', r"\1\2", lines)
-
-
-def write_table(table: pd.DataFrame, path: Path) -> None:
-    with staged(path) as draft:
-        draft.write_bytes(format_table(table).encode())
+def unwrapped(cell: object) -> object:
+    """The bytes or the path of a picture as Hugging Face data sets store it, or else the cell."""
+    if isinstance(cell, dict) and "bytes" in cell:
+        return cell["bytes"] or cell.get("path")
+    return cell

@@ -38,6 +38,7 @@ def chunks_for(
     backend: Backend, table: Table, layout: Layout, keep: Sequence[str] = ()
 ) -> Iterator[Posts]:
     """The posts to be scored. The table needs a text column only if the model reads text."""
+    layout = replace(layout, reads_photos="image_status" in backend.outputs)
     try:
         yield from post_chunks(table, layout, labelled=False, keep=keep)
     except MissingColumn:  # It comes before the first chunk.

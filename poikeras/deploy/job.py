@@ -7,7 +7,6 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
 
 import pandas as pd
 from filelock import FileLock, Timeout
@@ -15,8 +14,8 @@ from filelock import FileLock, Timeout
 from poikeras import __version__, progress
 from poikeras.data.layout import Layout
 from poikeras.data.photos import Failures, PhotoReader
-from poikeras.data.posts import Posts
-from poikeras.data.tables import format_table
+from poikeras.data.posts import KEPT, Posts
+from poikeras.data.writers import format_table, require_room, require_writable, write_pieces
 from poikeras.deploy.backend import Backend
 from poikeras.deploy.bulk import PROBLEM, chunks_for, photos_for, predict_chunk
 from poikeras.errors import PoikerasError
@@ -31,10 +30,12 @@ def predict_table(
     *,
     keep: Sequence[str] = (),
     out: Path | None = None,
+    check: Callable[[Posts], object] = lambda _: None,
     each: Callable[[pd.DataFrame], object] = lambda _: None,
 ) -> int:
     """Writes a row for each post to `out`, or to the screen, and returns how many.
 
+    `check` is shown every part of the posts before any is scored, and may refuse them.
     `each` is shown every part of the predictions, in order.
 
     The table is read twice. The first pass finds its mistakes before any scoring, and takes a
@@ -44,15 +45,19 @@ def predict_table(
     def chunks() -> Iterator[Posts]:
         return chunks_for(backend, table, layout, keep)
 
+    if out:
+        require_writable(out)
     digest = hashlib.sha256(repr([__version__, model_id, backend.classes, keep]).encode())
     sizes: list[int] = []
 
     def surveyed() -> Iterator[PhotoReader]:
         for posts in chunks():
-            photos = photos_for(backend, posts)
-            cells = [posts.rows.to_numpy().tolist(), photos.signature]
-            digest.update(repr(cells).encode("utf-8", "replace"))
+            check(posts)
             sizes.append(len(posts))
+            if out:
+                _require_room(out, backend, posts, rows=sum(sizes))
+            photos = photos_for(backend, posts)
+            digest.update(_content(posts, photos))
             yield photos
 
     failures = Failures(surveyed())
@@ -68,12 +73,24 @@ def predict_table(
                 failures.add(_score_part(backend, posts, part, advance))
                 each(pd.read_parquet(part))
         failures.report()
-        if out is None:
-            _join(parts, sys.stdout, marked=bool(failures.count))
-        else:
-            with staged(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-                _join(parts, file, marked=bool(failures.count))
+        unused = [] if failures.count else [PROBLEM]
+        _write((pd.read_parquet(part).drop(columns=unused) for part in parts), out)
     return sum(sizes)
+
+
+def _require_room(out: Path, backend: Backend, posts: Posts, *, rows: int) -> None:
+    copied = ["id", *(name for name in posts.rows if name.startswith(KEPT))]
+    columns = len([*copied, "predicted", *backend.classes, PROBLEM])
+    require_room(out, rows=rows, columns=columns, texts=posts.rows[copied].to_numpy().flat)
+
+
+def _content(posts: Posts, photos: PhotoReader) -> bytes:
+    """Changes when a post does. A photo's own bytes stand in it as their digest."""
+    cells = [
+        hashlib.sha256(cell).digest() if isinstance(cell, bytes) else cell
+        for cell in posts.rows.to_numpy().flat
+    ]
+    return repr([cells, photos.signature]).encode("utf-8", "replace")
 
 
 def _score_part(
@@ -90,12 +107,12 @@ def _score_part(
     return photos.described()
 
 
-def _join(parts: Iterable[Path], file: TextIO, *, marked: bool) -> None:
-    for number, part in enumerate(parts):
-        table = pd.read_parquet(part)
-        file.write(
-            format_table(table if marked else table.drop(columns=PROBLEM), header=not number)
-        )
+def _write(pieces: Iterable[pd.DataFrame], out: Path | None) -> None:
+    if out:
+        write_pieces(pieces, out)
+        return
+    for number, piece in enumerate(pieces):
+        sys.stdout.write(format_table(piece, header=not number))
 
 
 @contextmanager

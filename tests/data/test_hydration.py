@@ -4,16 +4,19 @@ import io
 import json
 import logging
 import time
+from decimal import Decimal
 from urllib.parse import parse_qs, urlparse
 
+import numpy as np
 import pandas as pd
 import pytest
 import requests
 from hypothesis import given
 from hypothesis import strategies as st
 
+from poikeras import PoikerasError
 from poikeras.data.hydration import downloads, x_api
-from poikeras.data.hydration.ids import sample
+from poikeras.data.hydration.ids import read_ids, sample
 from poikeras.data.layout import Layout
 from poikeras.data.posts import read_posts
 from tests.support import encoded, picture
@@ -29,15 +32,16 @@ class FakeX:
 
     def __init__(self):
         self.script, self.answered, self.waits, self.fetched = [], [], [], []
-        self.photos = {}
+        self.photos, self.query = {}, {}
 
     def send(self, request, timeout=None, **_):
         assert timeout
         url = urlparse(request.url)
         if url.hostname == "api.twitter.com":
             assert request.headers["Authorization"] == f"Bearer {TOKEN}"
+            self.query = parse_qs(url.query)
             step = self.script.pop(0) if self.script else None
-            step = step or (200, self.page(parse_qs(url.query)["ids"][0].split(",")))
+            step = step or (200, self.page(self.query["ids"][0].split(",")))
         else:
             assert "Authorization" not in request.headers
             self.fetched.append(request.url)
@@ -120,7 +124,9 @@ def test_ids_become_a_table_and_the_token_goes_nowhere(hydrate, x, tmp_path, cap
     assert (tmp_path / rows["image"][IDS[3]]).read_bytes() == PHOTO
     assert sorted(url[22] for url in x.fetched) == [*"ppppv"]
     assert reasons(tmp_path) == {IDS[0]: "deleted", IDS[1]: "protected or suspended"}
-    assert all(part in out for part in ("230 post(s)", "$1.15", "99%", "8,269"))
+    assert all(
+        part in out for part in ("230 post(s)", "$1.15", "at most about $3.45", "99%", "8,269")
+    )
     files = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
     assert "Making API request" in caplog.text
     assert TOKEN.encode() not in b"".join([*files, (out + error + caplog.text).encode()])
@@ -156,6 +162,8 @@ def test_it_waits_out_limits_and_retries_failures(hydrate, x):
     ("failure", "tries", "message"),
     [
         ((401, {"detail": f"bad {TOKEN}"}), 1, "refused the token"),
+        ((403, {"title": "Forbidden"}), 1, "refused the token"),
+        ((403, {"title": "SpendCapReached"}), 1, "spend cap"),
         ((402, {}), 1, "no credit"),
         ((429, {"type": PROBLEMS + "usage-capped"}), 1, "monthly cap"),
         ((429, {}, {"x-rate-limit-reset": "9999999999"}), 1, "did not lift"),
@@ -194,6 +202,69 @@ def test_mangled_ids_are_refused_before_any_call(hydrate, x, ids):
     code, _, error = hydrate("--yes", ids=ids)
     assert (code, x.answered) == (1, [])
     assert f"ids.csv, row {len(ids) + 1}" in error
+
+
+def realistic_ids(count, seed, start=1277023595456543744):
+    """As X makes them: a time and a machine, and then a sequence number that is mostly small."""
+    rng = np.random.default_rng(seed)
+    moments = (start >> 12) + rng.integers(0, 10**12, count)
+    return ((moments << 12) + rng.geometric(0.5, count) - 1).tolist()
+
+
+ROUNDINGS = {
+    "pandas": lambda value: int(float(value)),
+    "javascript": lambda value: int(Decimal(repr(float(value)))),
+    "15 digits": lambda value: int(Decimal(f"{value:.14e}")),
+    "16 digits": lambda value: int(Decimal(f"{value:.15e}")),
+}
+
+
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+@pytest.mark.parametrize("start", [5 * 10**17, 13 * 10**17])
+def test_rounded_ids_are_refused_before_any_call(hydrate, x, rounding, start):
+    code, _, error = hydrate(
+        "--yes", ids=list(map(ROUNDINGS[rounding], realistic_ids(20, 0, start)))
+    )
+    assert (code, x.answered) == (1, [])
+    assert "has lost its last digits" in error
+
+
+def test_real_ids_are_not_taken_for_rounded_ones(tmp_path):
+    path = tmp_path / "ids.csv"
+    for seed, count in enumerate([20, 100, 300, 1000] * 3):
+        ids = realistic_ids(count, seed, start=(3 + seed) * 10**17)
+        path.write_text("".join(f"{value},\n" for value in ["tweet_id", *ids, ""]))
+        assert read_ids(path, Layout())["id"].tolist() == list(map(str, ids))
+    ids[::20] = map(ROUNDINGS["15 digits"], ids[::20])
+    path.write_text("\n".join(map(str, ["tweet_id", *ids])))
+    with pytest.raises(PoikerasError, match=r"row 2: .* has lost its last digits"):
+        read_ids(path, Layout())
+
+
+@pytest.mark.parametrize("word", ["tweet", "post"])
+def test_a_retweet_comes_whole_and_with_its_photo(hydrate, x, tmp_path, word):
+    reference = {"type": "retweeted", "id": "5"}
+    original = {
+        "id": "5",
+        "text": "cut",
+        f"note_{word}": {"text": "whole"},
+        "attachments": {"media_keys": ["m"]},
+    }
+    photo = {"media_key": "m", "type": "photo", "url": "https://pbs.twimg.com/m"}
+    page = {
+        "data": [{"id": IDS[0], "text": "RT @a: wh…", f"referenced_{word}s": [reference]}],
+        "includes": {f"{word}s": [original], "media": [photo]},
+        "errors": [
+            {"resource_id": IDS[1], "resource_type": word, "type": PROBLEMS + "resource-not-found"}
+        ],
+    }
+    x.script = [(200, page)]
+    assert hydrate("--yes", ids=IDS[:2])[0] == 0
+    asked = set(x.query["expansions"][0].split(","))
+    assert asked >= {"referenced_tweets.id", "referenced_tweets.id.attachments.media_keys"}
+    assert posts(tmp_path)["text"].tolist() == ["RT @a: whole"]
+    assert (tmp_path / posts(tmp_path)["image"][IDS[0]]).read_bytes() == PHOTO
+    assert reasons(tmp_path) == {IDS[1]: "deleted"}
 
 
 def test_tweets_that_are_held_need_no_api(hydrate, x, tmp_path):

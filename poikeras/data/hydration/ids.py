@@ -1,12 +1,16 @@
 """The file of ids: reading it, refusing one that a spreadsheet has mangled, and sampling it."""
 
 import hashlib
+import math
+from decimal import Decimal
 from pathlib import Path
 
 import pandas as pd
+from scipy.special import bdtrc
 
-from poikeras.data.layout import Layout
-from poikeras.data.posts import Posts, find_column, one_spelling, read_cells, split_names
+from poikeras.data.labels import one_spelling
+from poikeras.data.layout import Layout, column_flag
+from poikeras.data.posts import Posts, find_column, read_cells, split_names
 from poikeras.data.tables import table_chunks
 from poikeras.errors import PoikerasError
 
@@ -17,6 +21,8 @@ NAMES = {
     "group": ["place_id"],
 }
 ADVICE = "Use the original file, or import the column as text."
+LONG_DIGITS = 18  # In shorter ids, rounding can't be told from chance.
+SEQUENCE = 4096  # An id's last 12 bits count the tweets of one millisecond, and are often 0.
 
 
 def read_ids(path: Path, layout: Layout) -> pd.DataFrame:
@@ -28,10 +34,11 @@ def read_ids(path: Path, layout: Layout) -> pd.DataFrame:
     frame = pd.concat(chunks)
     rows = pd.DataFrame("", index=frame.index, columns=list(NAMES), dtype=object)
     for role in NAMES:
-        flag = f"--{role}-column" if role in layout.columns else None
+        flag = column_flag(role) if role in layout.columns else None
         column = find_column(frame, str(path), names[role][::-1], flag)
         if column is not None:
             rows[role] = read_cells(column, str(path), role)
+    rows = rows[(rows != "").any(axis=1)]  # A spreadsheet leaves rows of empty cells.
     if not len(rows):
         raise PoikerasError(f"{path} has no ids.")
     _refuse_mangled(rows["id"].str.removeprefix("'"), path)
@@ -47,14 +54,39 @@ def _refuse_mangled(ids: pd.Series, path: Path) -> None:
             f"{path}, row {row}: {value[:40]!r} is no tweet id. A spreadsheet may have turned it "
             f"into a number. {ADVICE}"
         )
-    # A spreadsheet keeps 15 digits. By chance, one real id in a thousand ends in three zeros.
-    long = ids[ids.str.len() >= 18]
-    rounded = long[long.str[15:].str.fullmatch("0+")]
-    if len(rounded) >= max(min(len(long), 3), 0.01 * len(long), 1):
+    long = ids[ids.str.lstrip("0").str.len() >= LONG_DIGITS].drop_duplicates()
+    rounded = _rounded([int(value) for value in long])
+    if any(rounded):
+        suspects = long[rounded]
         raise PoikerasError(
-            f"{path}, row {rounded.index[0]}: {rounded.iloc[0]} ends in zeros, as do "
-            f"{len(rounded):,} of {len(ids):,} ids. A spreadsheet has rounded them. {ADVICE}"
+            f"{path}, row {suspects.index[0]}: {suspects.iloc[0]} has lost its last digits, as "
+            f"have {len(suspects):,} of {len(ids):,} ids. A spreadsheet or a program has rounded "
+            f"them, and they now name other tweets, or none. {ADVICE}"
         )
+
+
+def _rounded(ids: list[int]) -> list[bool]:
+    """Which ids bear a sign of rounding that more of them bear than chance would explain."""
+    if not ids:
+        return []
+    # A 64-bit float holds one id in every `step`. pandas prints that one, and JavaScript the
+    # shortest number that stands for it.
+    step = len(ids) / sum(1 / math.ulp(value) for value in ids)
+    is_float = [value == int(float(value)) for value in ids]
+    is_shortest = [value == Decimal(repr(float(value))) for value in ids]
+    # A real id whose sequence is 0 is a float too, so this sign counts only if all bear it.
+    if all(is_float) and len(ids) >= 10:
+        return is_float
+    signs = [
+        ([value % 1000 == 0 for value in ids], 0.008),  # A spreadsheet keeps 15 or 16 digits.
+        ([value % SEQUENCE != 0 and value == int(float(value)) for value in ids], 1 / step),
+        (is_shortest, 2 / step),
+    ]
+    for bearers, chance in signs:
+        by_luck = bdtrc(sum(bearers) - 1, len(ids), chance)  # That as many bear it, or more.
+        if by_luck < (0.01 if all(bearers) else 0.0001):
+            return bearers
+    return []
 
 
 def sample(rows: pd.DataFrame, size: int) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from poikeras.data.hydration import x_api
 from poikeras.data.hydration.downloads import download
 from poikeras.data.hydration.tweets import Found, read_tweets
-from poikeras.data.tables import write_table
+from poikeras.data.writers import write_table
 from poikeras.errors import PoikerasError
 from poikeras.files import is_vacant, read_versioned, stamp, write_json
 
@@ -45,7 +45,7 @@ def hydrate(
     photos: bool = True,
     agree: Callable[[int, float], bool],
 ) -> Outcome:
-    """`agree` gets the posts and the dollars before any call. With `dumps`, none is made."""
+    """`agree` gets the posts and the highest price before any call. With `dumps`, none is made."""
     wanted = set(rows["id"])
     if not is_vacant(folder):
         read_versioned(folder / MARKER, "hydration", FORMAT_VERSION)
@@ -60,7 +60,7 @@ def hydrate(
         paid = read_tweets([folder / REPLIES], wanted)
         waiting = [tweet_id for tweet_id in rows["id"].unique() if tweet_id not in paid]
         if waiting and not dumps:
-            if not agree(len(waiting), len(waiting) * x_api.DOLLARS_A_POST):
+            if not agree(len(waiting), x_api.most_dollars(len(waiting))):
                 raise PoikerasError("Nothing was spent. Pass --yes to agree without being asked.")
             x_api.look_up(waiting, x_api.read_token(), folder / REPLIES)
             paid = read_tweets([folder / REPLIES], wanted)

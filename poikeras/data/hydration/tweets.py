@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import unescape
 
-from poikeras.data.formats import json_objects
+from poikeras.data.json_files import json_objects
 from poikeras.errors import PoikerasError
 
 Json = dict[str, Any]
@@ -58,7 +58,7 @@ def _add(line: Json, wanted: Container[str], found: Found) -> None:
             found.tweets[tweet_id] = tweet
     for error in line.get("errors") or []:
         tweet_id = error.get("resource_id") or error.get("value")
-        if error.get("resource_type", "tweet") == "tweet" and tweet_id in wanted:
+        if error.get("resource_type", "tweet") in ("tweet", "post") and tweet_id in wanted:
             kind = error.get("type", "").rpartition("/")[2]
             found.refused[tweet_id] = REASONS.get(kind) or error.get("title") or "refused"
 
@@ -66,14 +66,14 @@ def _add(line: Json, wanted: Container[str], found: Found) -> None:
 def _tweets(line: Json) -> Iterator[tuple[str, Tweet]]:
     includes = line.get("includes") or {}
     media = {item["media_key"]: item for item in includes.get("media", [])}
-    others = {tweet["id"]: tweet for tweet in includes.get("tweets", [])}
+    others = {tweet["id"]: tweet for tweet in _renamed(includes, "tweets") or []}
     is_page = line.keys() & {"data", "errors", "meta"} and "id" not in line
     data = (line.get("data") or []) if is_page or line.keys() <= STREAM_NOTICES else line
     for tweet in data if isinstance(data, list) else [data]:
         text, url = _text(tweet), _photo_url(tweet, media)
         original = tweet.get("retweeted_status")
-        for reference in tweet.get("referenced_tweets") or []:
-            if reference["type"] == "retweeted":
+        for reference in _renamed(tweet, "referenced_tweets") or []:
+            if reference["type"] in ("retweeted", "reposted"):
                 original = others.get(reference["id"], reference if "text" in reference else None)
         # A retweet's own text is cut off at 140 characters.
         if original and (start := re.match(r"RT @\w+: ", text)):
@@ -81,8 +81,13 @@ def _tweets(line: Json) -> Iterator[tuple[str, Tweet]]:
         yield tweet.get("id_str") or tweet["id"], Tweet(text, url)
 
 
+def _renamed(holder: Json, name: str) -> Any:
+    """X has renamed the fields that say "tweet" to say "post", and both spellings are met."""
+    return holder.get(name) or holder.get(name.replace("tweet", "post"))
+
+
 def _text(tweet: Json) -> str:
-    long = tweet.get("note_tweet") or tweet.get("note_post") or tweet.get("extended_tweet") or {}
+    long = _renamed(tweet, "note_tweet") or tweet.get("extended_tweet") or {}
     text = long.get("text") or long.get("full_text") or tweet.get("full_text") or tweet["text"]
     return unescape(text).encode("utf-8", "replace").decode()  # A cut may split an emoji.
 

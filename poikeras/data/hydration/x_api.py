@@ -18,16 +18,28 @@ from poikeras.errors import PoikerasError
 
 TOKEN_VARIABLE = "X_BEARER_TOKEN"
 DOLLARS_A_POST = 0.005
+# Only the post that a retweet refers to has its whole text and its photo. X sends every post that
+# is referred to, and each is a read: a post can reply to one and quote another.
+MOST_READS_A_POST = 3
 IDS_A_CALL = 100
 TIMEOUT_SECONDS = 60
 ATTEMPTS = 6
 LONGEST_WAIT_SECONDS = 16 * 60  # A rate limit's window is 15 minutes.
 UNTIMED_LIMIT_SECONDS = 3 * 60  # When X doesn't say, the attempts span a window.
+CAP_REACHED = re.compile("usage-capped|spend-?cap", re.IGNORECASE)  # In an error's type or title.
 FIELDS = {
-    "expansions": ["attachments.media_keys"],
+    "expansions": [
+        "attachments.media_keys",
+        "referenced_tweets.id",
+        "referenced_tweets.id.attachments.media_keys",
+    ],
     "media_fields": ["type", "url", "preview_image_url"],
-    "tweet_fields": ["attachments", "note_tweet"],
+    "tweet_fields": ["attachments", "note_tweet", "referenced_tweets"],
 }
+
+
+def most_dollars(posts: int) -> float:
+    return posts * MOST_READS_A_POST * DOLLARS_A_POST
 
 
 def read_token() -> str:
@@ -83,7 +95,7 @@ def look_up(ids: Sequence[str], token: str, replies: Path) -> None:
 
 def _is_capped(error: BaseException) -> bool:
     return isinstance(error, tweepy.HTTPException) and (
-        error.response.status_code == 402 or "usage-capped" in error.response.text
+        error.response.status_code == 402 or bool(CAP_REACHED.search(error.response.text))
     )
 
 
@@ -113,7 +125,7 @@ def _sleep(seconds: float) -> None:
 
 def _cause(error: Exception) -> str:
     if _is_capped(error):
-        return "The X account has no credit left, or has reached its monthly cap."
+        return "The X account has no credit left, or has reached its spend cap or monthly cap."
     if isinstance(error, tweepy.TooManyRequests):
         return "X's rate limit did not lift in time."
     said = " ".join(str(error).split())

@@ -1,0 +1,118 @@
+"""Reading CSV and TSV files, a row at a time."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from poikeras.data import headers
+from poikeras.data.headers import HeaderFinder, NoHeader, Row, Rows, fits, width_of
+from poikeras.data.limits import MAX_CHARACTERS
+from poikeras.data.text_files import lines, reading
+from poikeras.errors import PoikerasError
+
+SEPARATORS = ",;\t|"
+NO_SEPARATOR = "\ud800"  # No decoded text holds a lone surrogate.
+WELL_QUOTED = re.compile(r'"([^"]|"")*+"')
+
+
+@dataclass(frozen=True)
+class Header:
+    cells: Row
+    separator: str
+    row: int  # Counted from 1.
+
+
+def read_delimited(path: Path, finder: HeaderFinder, encoding: str) -> Rows:
+    """A row of empty cells is a post. Only a blank line is none."""
+    with reading(path, encoding) as file:
+        header = _find_header(lines(file), finder)
+    names = header.cells[: width_of(header.cells)]
+    yield header.row, names
+    number = header.row
+    try:
+        for number, cells in enumerate(_records(path, encoding, header), header.row + 1):
+            if len(cells) < len(names) and not width_of(cells):
+                if len(cells) > 1:
+                    yield number, [""] * len(names)
+            elif not fits(cells, len(names)):
+                raise PoikerasError(
+                    f"{path}, row {number}: {len(cells)} cells, where the header has {len(names)}. "
+                    "A text that holds the separator or a line break needs double quotes "
+                    "around it."
+                )
+            elif not headers.repeats_header(cells, names):
+                yield number, cells[: len(names)]
+    except csv.Error as error:
+        raise PoikerasError(
+            f"{path}, row {number + 1}: {error}. Look for a double quote that is not closed, "
+            f"or not doubled inside a text. A cell holds at most {MAX_CHARACTERS:,} characters."
+        ) from error
+
+
+def _reader(text: Iterable[str], separator: str, **options: Any) -> Iterator[list[str]]:
+    return csv.reader(text, delimiter=separator, skipinitialspace=True, **options)
+
+
+def _find_header(text: Iterable[str], finder: HeaderFinder) -> Header:
+    """Of the separators that give a header, it takes the one that best fits the rows below."""
+    top_lines = [line[:MAX_CHARACTERS] for line in islice(text, headers.HEADER_WITHIN_ROWS)]
+    found = []
+    for separator in SEPARATORS:
+        top = _leading_rows(top_lines, separator)
+        position = finder.find(top)
+        if position is None:
+            continue
+        cells = top[position]
+        below = [fits(row, width_of(cells)) for row in top[position + 1 :] if row]
+        merit = (sum(below) / len(below) if below else 1, finder.known_names(cells), len(cells))
+        # In a table of one column, a comma can only be part of the text.
+        header = Header(cells, separator if len(cells) > 1 else NO_SEPARATOR, position + 1)
+        found.append((merit, header))
+    if found:
+        return max(found, key=lambda candidate: candidate[0])[1]
+    first = next((line.strip() for line in top_lines if line.strip()), "")
+    if "\0" in first:
+        raise UnicodeError
+    raise NoHeader(re.split(f"[{SEPARATORS}]", first) if first else [])
+
+
+def _leading_rows(top_lines: Sequence[str], separator: str) -> list[Row]:
+    rows: list[Row] = []
+    with suppress(csv.Error):  # It is reported, with its row, when the table is read.
+        for row in _reader(top_lines, separator):
+            rows.append(row)
+    return rows
+
+
+def _records(path: Path, encoding: str, header: Header) -> Iterator[list[str]]:
+    def body() -> Iterator[str]:
+        with reading(path, encoding) as file:
+            text = lines(file)
+            for _ in islice(_reader(text, header.separator), header.row):
+                pass
+            yield from text
+
+    plain = header.separator == "\t" and _quotes_are_text(body(), len(header.cells))
+    quoting = csv.QUOTE_NONE if plain else csv.QUOTE_MINIMAL
+    return _reader(body(), header.separator, quoting=quoting, strict=True)
+
+
+def _quotes_are_text(body: Iterable[str], width: int) -> bool:
+    """Many programs write a TSV with no quoting, in which a post may begin with a quote.
+
+    Such a file has a whole row on each line, and some quote that no CSV writer would leave.
+    """
+    stray_quote = False
+    for line in body:
+        if line.strip() and line.count("\t") + 1 != width:
+            return False
+        if '"' in line and not stray_quote:
+            cells = (cell.lstrip(" ") for cell in line.rstrip("\r\n").split("\t"))
+            quoted = (cell for cell in cells if cell.startswith('"'))
+            stray_quote = not all(map(WELL_QUOTED.fullmatch, quoted))
+    return stray_quote

@@ -1,0 +1,78 @@
+"""Noticing photos in a column that nobody named, so that posts never go without them unawares."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from poikeras.data.tables import column_key, unwrapped
+from poikeras.errors import PoikerasError
+
+KINDS = "jpe?g|jfif|png|gif|webp|bmp|tiff?|avif|hei[cf]"
+PHOTO_NAME = re.compile(rf"\.({KINDS})\s*$", re.IGNORECASE)
+PHOTO_LINK = re.compile(rf"(\.|format=)({KINDS})($|[?&#:])|^data:image/", re.IGNORECASE)
+LINK = re.compile(r"\s*(https?://|data:)\S+\s*$", re.IGNORECASE)
+PHOTO_START = re.compile(
+    rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*"
+    rb"|....ftyp(avi[fs]|hei[cx]|m[is]f1)",
+    re.DOTALL,
+)
+PHOTO_HEADER = re.compile(r"photo|image|img|picture|thumbnail|(^|_)pics?($|_)|^media(_?urls?|$)")
+ACCOUNT_HEADER = re.compile(r"profile|avatar|banner")  # A picture of the author, not of the post.
+FILES_OPENED = 16  # For each column, in search of photos whose names have no extension.
+
+
+def refuse_photos(column: pd.Series, source: str, folder: Path) -> None:
+    """Raises if the column holds the posts' photos. Paths in it are relative to `folder`."""
+    header = column_key(column.name)
+    values = list(_values(column))
+    texts = [value for value in values if isinstance(value, str)]
+    links = [text for text in texts if LINK.match(text)]
+    names = [text for text in texts if not LINK.match(text)]
+    advice = "Name it with --image-column"
+    if any(isinstance(value, bytes) and PHOTO_START.match(value) for value in values):
+        content = "photos"
+    elif any(map(PHOTO_NAME.search, names)) or _some_are_photo_files(names, folder):
+        content = "photo paths"
+    elif _are_photo_links(links, header):
+        content = "links to photos"
+        advice = "Download them, and put their paths in a column 'image'"
+    else:
+        return
+    raise PoikerasError(
+        f"{source} has no column 'image', but {column.name!r} holds {content}. "
+        f"{advice}, or remove it to go without photos."
+    )
+
+
+def _values(column: pd.Series) -> Iterator[object]:
+    for cell in column.tolist():
+        for value in map(unwrapped, cell if isinstance(cell, list | np.ndarray) else [cell]):
+            yield os.fspath(value) if isinstance(value, Path) else value
+
+
+def _are_photo_links(links: list[str], header: str) -> bool:
+    """A few links to photos are usual among the links that people post."""
+    if not links or ACCOUNT_HEADER.search(header):
+        return False
+    to_photos = sum(bool(PHOTO_LINK.search(link)) for link in links)
+    return bool(PHOTO_HEADER.search(header)) or 2 * to_photos > len(links)
+
+
+def _some_are_photo_files(names: list[str], folder: Path) -> bool:
+    distinct = list(dict.fromkeys(filter(None, names)))
+    spread = distinct[:: len(distinct) // FILES_OPENED + 1]
+    return any(_is_photo_file(folder / name.strip().replace("\\", "/")) for name in spread)
+
+
+def _is_photo_file(path: Path) -> bool:
+    try:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            return bool(PHOTO_START.match(file.read(16)))
+    except (OSError, ValueError):  # Such as a text that is too long to be a file's name.
+        return False
