@@ -18,7 +18,6 @@ from poikeras.cli.options import (
 from poikeras.cli.tasks import TASKS
 from poikeras.data.layout import Layout
 from poikeras.errors import PoikerasError
-from poikeras.files import read_json
 
 SHOWN_SHARES = 30
 
@@ -77,7 +76,7 @@ def predict(
         require_within_limits(classes=len(backend.classes), groups=1)
     from poikeras.deploy.bulk import predict_posts
 
-    metrics = read_json(run / "metrics.json") if run else {}
+    metrics = run_folder.read_metrics(run) if run else {}
     if other:
         table = other.predict(backend, data, text or "", photo, language or ())
         if shares:

@@ -69,7 +69,8 @@ def _find_header(text: Iterable[str], finder: HeaderFinder) -> Header:
             continue
         cells = top[position]
         below = [fits(row, width_of(cells)) for row in top[position + 1 :] if row]
-        merit = (sum(below) / len(below) if below else 1, finder.known_names(cells), len(cells))
+        fitting = sum(below) / len(below) if below else 1
+        merit = (fitting, finder.known_names(cells) > 1, -position, len(cells))
         # In a table of one column, a comma can only be part of the text.
         header = Header(cells, separator if len(cells) > 1 else NO_SEPARATOR, position + 1)
         found.append((merit, header))

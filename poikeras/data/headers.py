@@ -55,15 +55,12 @@ class HeaderFinder:
     def _is_title(self, row: Row, below: Sequence[Row]) -> bool:
         """Whether a better header follows the row, before any post does."""
         for other in below:
-            if self.has_key(other):
-                restated = set(enumerate(map(column_key, row))).intersection(
-                    (at, column_key(cell)) for at, cell in enumerate(other) if is_filled(cell)
-                )
-                return (
-                    not fits(other, width_of(row))
-                    or self.known_names(other) > self.known_names(row)
-                    or len(restated) > 1
-                )
+            if self.has_key(other) and _filled_cells(other) > 1:
+                pairs = zip(row, other, strict=False)
+                restated = sum(is_filled(a) and column_key(a) == column_key(b) for a, b in pairs)
+                is_prose = any(len(str(cell).split()) > 1 for cell in row)
+                names_more = self.known_names(other) > self.known_names(row)
+                return not fits(other, width_of(row)) or restated > 1 or (is_prose and names_more)
             if _filled_cells(other) >= min(_filled_cells(row), 2) and fits(other, width_of(row)):
                 return False
         return False
@@ -107,6 +104,7 @@ def repeats_header(row: Row, header: Row) -> bool:
     In a table of one column, the same word is as likely to be a post, and is kept.
     """
     return _filled_cells(header) > 1 and all(
-        str(cell).strip(f'{BYTE_ORDER_MARK} "') == str(name).strip()
+        str(cell).removeprefix(BYTE_ORDER_MARK).strip() == str(name).strip()
+        or cell == f'{BYTE_ORDER_MARK}"{name}"'  # The mark keeps its quotes from being read.
         for cell, name in zip(row, header, strict=False)
     )

@@ -17,6 +17,7 @@ from poikeras.data import json_files, tables
 from poikeras.data.layout import Layout
 from poikeras.data.overview import crossings
 from poikeras.data.posts import read_posts
+from poikeras.data.splits import SplitPosts
 from tests.support import encoded, picture
 
 FRAME = pd.DataFrame(
@@ -115,7 +116,8 @@ def test_what_crosses_splits_is_counted():
             "split": ["train", "dev", "test", "test"],
         }
     )
-    lines = crossings(read_posts(frame.assign(label="a"), Layout(), labelled=True))
+    posts = read_posts(frame.assign(label="a"), Layout(), labelled=True)
+    lines = crossings(SplitPosts(posts, ["a"], 0, photo_keys=[""] * len(posts)))
     assert [(line.split()[7], line[-6:]) for line in lines] == [
         ("text", "row 2."),
         ("place", "row 3."),

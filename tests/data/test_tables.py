@@ -115,8 +115,10 @@ def test_a_byte_order_mark_is_no_part_of_the_first_column(read, encoding):
         ("text,image\na,\n,\n\nc,\n", ["a", "", "c"]),
         ('text\na, b\n""\n\ntext\n', ["a, b", "", "text"]),
         ("text,kind\ntext,a\nkind,text\n", ["text", "kind"]),
+        ("text,kind\ntext,image\n", ["text"]),
+        ("text\tkind\nhi\ta\n;text\tb\n", ["hi", ";text"]),
         ("Posts, May 2024\n\ntext,notes\nhi,a\n", ["hi"]),
-        ("Text\ntext;notes\nhi;a\n", ["hi"]),
+        ("Text\nid;text\n1;hi\n", ["hi"]),
     ],
 )
 def test_every_post_is_a_row(read, content, texts):

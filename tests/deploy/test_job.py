@@ -138,7 +138,8 @@ def command(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(tables, "CHUNK_ROWS", 2)
     POSTS.to_csv("in.csv", index=False)
-    write_json(tmp_path / "run" / "config.json", stamp("run", 1) | {"columns": {}})
+    config = {"task": "poi", "classes": Lengths.classes, "settings": {}, "data": {}, "columns": {}}
+    write_json(tmp_path / "run" / "config.json", stamp("run", 1) | config)
     write_json(tmp_path / "run" / "metrics.json", {"dev": {"confusion": [[9, 1], [1, 9]]}})
 
     def command(backend, *options):
