@@ -133,7 +133,9 @@ class Client:
         spec = self._spec() | {"signature_name": self._own_signature or SIGNATURE}
         response = self._call("Predict", wire.predict_request(spec, inputs))
         reply = {name: wire.array(tensor) for name, tensor in response.outputs.items()}
-        if set(reply) != self.outputs or (self.classes and _classes(reply) != self.classes):
+        if set(reply) != self.outputs:
+            raise PoikerasError(self._another_model())
+        if self.classes and len(reply["classes"]) and _classes(reply) != self.classes:
             raise PoikerasError(self._another_model())
         return reply
 
@@ -176,7 +178,7 @@ class Client:
 
 
 def _classes(reply: Reply) -> list[str]:
-    return [name.decode() for name in reply["classes"][:1].ravel()]
+    return [name.decode() for name in reply["classes"][0]]
 
 
 def _is_passing(error: BaseException) -> bool:

@@ -51,7 +51,7 @@ def _batch_decoder(size: int, keep_aspect: bool) -> Callable[[tf.Tensor], Any]:
 
 def _decode(file: tf.Tensor, size: int, keep_aspect: bool) -> tf.Tensor:
     file = require(tf.strings.length(file) <= MAX_BYTES, file)
-    by_start = {
+    by_start: dict[bytes, Callable[[tf.Tensor], decoders.Picture]] = {
         b"\xff\xd8": partial(decoders.jpeg, size=size),
         b"\x89P": decoders.png,
         b"RI": decoders.webp,

@@ -2,10 +2,8 @@
 
 import tensorflow as tf
 
-Number = tf.Tensor | int
 
-
-def part(file: tf.Tensor, start: Number, length: Number = -1) -> tf.Tensor:
+def part(file: tf.Tensor, start: tf.Tensor | int, length: tf.Tensor | int = -1) -> tf.Tensor:
     """Without a `length`, all the rest."""
     return tf.strings.substr(file, tf.minimum(start, tf.strings.length(file)), length)
 

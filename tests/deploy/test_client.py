@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import grpc
+import numpy as np
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -15,10 +16,11 @@ from tensorflow_serving.apis.prediction_service_pb2_grpc import (
 )
 
 from poikeras import PoikerasError
+from poikeras.data.photos import read_photo
 from poikeras.deploy import client, server
 from poikeras.deploy.client import Client
-from poikeras.deploy.saved import Export
-from tests.support import python
+from tests.deploy.servers import Stock, serving
+from tests.support import encoded, picture, python
 
 POST = {"text": [b"a"], "image": [b""]}
 
@@ -36,11 +38,6 @@ class Flaky(server.Service):
             context.abort(trouble, "trouble")
         time.sleep(trouble)
         return super().Predict(request, context)
-
-
-@pytest.fixture(scope="module")
-def export(run):
-    return Export(run / "export" / "1")
 
 
 @pytest.fixture
@@ -85,6 +82,15 @@ def test_errors_name_the_cause(serve):
     service.troubles, caller.deadline = [0.5], 0.05
     with pytest.raises(PoikerasError, match=r"no answer within 0\.05 s"):
         caller(**POST)
+
+
+def test_the_client_converts_photos_for_a_stock_server(export):
+    photos = [encoded(picture(), "HEIF"), encoded(picture(), "TIFF")]
+    right = export(text=[b"a"] * 2, image=[read_photo(photo) for photo in photos])
+    with serving(Stock(export, "poi", 1)) as address, Client(address, "poi") as caller:
+        reply = caller(text=[b"a"] * 4, image=[*photos, b"junk", b""])
+    assert reply["image_status"].tolist() == [b"ok", b"ok", b"unreadable", b"none"]
+    np.testing.assert_allclose(reply["scores"][:2], right["scores"], atol=1e-5)
 
 
 def test_tls(serve, tmp_path):

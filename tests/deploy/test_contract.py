@@ -1,5 +1,6 @@
 """What callers may rely on, from the embedded server and from TF Serving if it is on the PATH."""
 
+import runpy
 import shutil
 import socket
 import subprocess
@@ -20,9 +21,10 @@ from tensorflow_serving.apis import (
     prediction_service_pb2_grpc,
 )
 
-import poikeras
+from poikeras.data.photos import read_photo
 from poikeras.deploy.client import Client
-from tests.support import IMAGES, TEXTS, python
+from tests.deploy.servers import Stock, serving
+from tests.support import IMAGES, TEXTS, encoded, picture
 
 SERVING = Path(__file__).parents[2] / "serving"
 BINARY = shutil.which("tensorflow_model_server")
@@ -41,9 +43,10 @@ def rest_port():
 
 
 @pytest.fixture(scope="module", params=["embedded", REAL])
-def address(request, run, rest_port):
+def address(request, run, rest_port, tmp_path_factory):
     port = free_port()
-    command = [sys.executable, "-m", "poikeras", "serve", run / "export", "--port", str(port)]
+    base = shutil.copytree(run / "export", tmp_path_factory.mktemp("base") / "models [2027]")
+    command = [sys.executable, "-m", "poikeras", "serve", base, "--port", str(port)]
     if request.param == "real":
         command = [BINARY, f"--port={port}", f"--rest_api_port={rest_port}", "--model_name=poi"]
         command += [f"--model_base_path={run / 'export'}", "--enable_batching=true"]
@@ -62,16 +65,6 @@ def address(request, run, rest_port):
 def channel(address):
     with grpc.insecure_channel(address) as channel:
         yield channel
-
-
-@pytest.fixture(scope="module")
-def classifier(run):
-    return poikeras.load(run, verbose=False)
-
-
-@pytest.fixture(scope="module")
-def expected(classifier):
-    return classifier.model_({"text": TEXTS, "image": IMAGES}).numpy()
 
 
 def predict(channel, spec, inputs):
@@ -97,6 +90,15 @@ def test_bad_bytes_mark_only_their_own_row(address, expected):
     reply = Client(address, "poi")(text=texts, image=[b"junk", IMAGES[1][:200], IMAGES[2]])
     assert reply["image_status"].tolist() == [b"unreadable", b"unreadable", b"ok"]
     np.testing.assert_allclose(reply["scores"][2], expected[2], atol=1e-5)
+
+
+def test_a_photo_that_the_graph_cannot_read(request, channel, export):
+    heic = encoded(picture(), "HEIF")
+    reply = predict(channel, {}, {"text": ["a"], "image": [heic]}).outputs
+    converts = request.node.callspec.params["address"] == "embedded"
+    assert reply["image_status"].string_val == [b"ok" if converts else b"unreadable"]
+    right = export(text=[b"a"], image=[read_photo(heic) if converts else b""])
+    np.testing.assert_allclose(tf.make_ndarray(reply["scores"]), right["scores"], atol=1e-5)
 
 
 def test_callers_at_the_same_time_get_their_own_answers(address, expected):
@@ -168,14 +170,18 @@ def test_metadata_and_status(channel):
         assert caught.value.code().name == code
 
 
-def test_the_example_clients(request, address, rest_port, classifier, expected, tmp_path):
-    (tmp_path / "photo").write_bytes(IMAGES[2])
-    clients = {"grpc_client.py": address}
-    if request.node.callspec.params["address"] == "real":
-        clients["rest_client.py"] = f"127.0.0.1:{rest_port}"
-    for script, server in clients.items():
-        label, score = python(SERVING / script, server, TEXTS[2], tmp_path / "photo").stdout.split(
-            "\t"
-        )
-        assert label == classifier.classes_[expected[2].argmax()]
-        assert float(score) == pytest.approx(expected[2].max(), abs=1e-5)
+def test_the_example_clients(
+    request, address, rest_port, export, expected, tmp_path, monkeypatch, capsys
+):
+    photo = tmp_path / "photo"
+    photo.write_bytes(IMAGES[2])
+    with serving(Stock(export, "poi", 1)) as filling_tensor_content:
+        calls = [("grpc_client.py", address), ("grpc_client.py", filling_tensor_content)]
+        if request.node.callspec.params["address"] == "real":
+            calls.append(("rest_client.py", f"127.0.0.1:{rest_port}"))
+        for script, server in calls:
+            monkeypatch.setattr(sys, "argv", [script, server, TEXTS[2], str(photo)])
+            runpy.run_path(str(SERVING / script))
+            label, score = capsys.readouterr().out.split("\t")
+            assert label == export.classes[expected[2].argmax()]
+            assert float(score) == pytest.approx(expected[2].max(), abs=1e-5)

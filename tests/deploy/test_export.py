@@ -1,6 +1,8 @@
 import json
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,13 +10,13 @@ import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
 import poikeras
-from poikeras.deploy import checks
-from poikeras.deploy.saved import Export
+from poikeras.deploy import checks, probe
 from poikeras.deploy.versions import INFO
 from tests.support import IMAGES, TEXTS, python
 
 WITHOUT_POIKERAS = """
-import json, sys
+import gc, json, sys
+gc.disable()
 sys.modules["poikeras"] = sys.modules["keras_hub"] = None
 import tensorflow as tf, tensorflow_text
 texts, images = eval(sys.stdin.read())
@@ -29,18 +31,28 @@ def copy(run, tmp_path):
     return shutil.copytree(run, tmp_path / "copy")
 
 
+@pytest.fixture(scope="module")
+def majority(make, table):
+    return make(fusion="majority").fit(table)
+
+
+@pytest.fixture
+def no_replay(monkeypatch):
+    """Skips the check in a fresh process, which takes seconds, and has tests of its own."""
+    monkeypatch.setattr(checks, "_fresh_process", lambda: nullcontext(lambda draft: None))
+
+
 def edit(path, **changes):
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
-def test_a_moved_export_runs_without_poikeras(run, copy):
+def test_a_moved_export_runs_without_poikeras(copy, expected):
     result = python("-c", WITHOUT_POIKERAS, copy / "export" / "1", input=repr((TEXTS, IMAGES)))
-    expected = poikeras.load(run).model_({"text": TEXTS, "image": IMAGES})
     np.testing.assert_allclose(json.loads(result.stdout), expected, atol=1e-5)
 
 
-def test_an_export_holds_each_weight_once_and_nothing_private(run, frame, tiny):
-    model = poikeras.load(run).model_
+def test_an_export_holds_each_weight_once_and_nothing_private(run, classifier, frame, tiny):
+    model = classifier.model_
     stored = sum(path.stat().st_size for path in (run / "export/1/variables").iterdir())
     assert stored < 1.2 * 4 * (model.count_params() - model.image_encoder.backbone.count_params())
     names = " ".join(
@@ -61,8 +73,8 @@ def test_an_export_holds_each_weight_once_and_nothing_private(run, frame, tiny):
     assert not [text for text in private if text.encode() in content]
 
 
-def test_the_warm_up_requests_can_be_answered(run):
-    export, signatures = Export(run / "export/1"), set()
+def test_the_warm_up_requests_can_be_answered(run, export):
+    signatures = set()
     for record in tf.data.TFRecordDataset(run / "export/1/assets.extra/tf_serving_warmup_requests"):
         request = prediction_log_pb2.PredictionLog.FromString(record.numpy()).predict_log.request
         inputs = {name: list(tensor.string_val) for name, tensor in request.inputs.items()}
@@ -71,10 +83,11 @@ def test_the_warm_up_requests_can_be_answered(run):
     assert signatures == {"serving_default", "embeddings"}
 
 
-def test_export_adds_the_next_version(cli, run, tmp_path):
+@pytest.mark.usefixtures("no_replay")
+def test_export_adds_the_next_version(cli, run, majority, tmp_path):
     (tmp_path / "9").mkdir()
     assert cli("export", run, "--to", tmp_path)[0] == 0
-    assert poikeras.load(run).export(tmp_path) == tmp_path / "11"
+    assert majority.export(tmp_path, allow_change=True) == tmp_path / "11"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["10", "11", "9"]
 
 
@@ -84,9 +97,10 @@ def test_an_export_with_other_scores_is_not_published(cli, copy, tmp_path):
     assert not list((tmp_path / "base").iterdir())
 
 
-def test_other_classes_or_another_signature_need_asking_for(cli, make, table, run, copy):
+@pytest.mark.usefixtures("no_replay")
+def test_other_classes_or_another_signature_need_asking_for(cli, majority, run, copy):
     with pytest.raises(poikeras.PoikerasError, match="the output embedding of embeddings"):
-        make(fusion="majority").fit(table).export(copy / "export")
+        majority.export(copy / "export")
     edit(copy / "export" / "1" / INFO, classes=["a", "b"])
     assert "not 'a', 'b'" in cli("export", run, "--to", copy / "export")[2]
     assert "export/2" in cli("export", run, "--to", copy / "export", "--allow-change")[1]
@@ -100,9 +114,31 @@ def test_other_classes_or_another_signature_need_asking_for(cli, make, table, ru
         (tf.reduce_sum, "not the first dimension of the output y"),
     ],
 )
+@pytest.mark.usefixtures("no_replay")
 def test_what_the_server_cannot_run_is_refused(tmp_path, function, message):
     signature = tf.function(lambda x: {"y": function(x)}, [tf.TensorSpec([None])], autograph=False)
     with pytest.raises(poikeras.PoikerasError, match=message):
         checks.publish(
             tmp_path, lambda draft: tf.saved_model.save(tf.Module(), str(draft), signature)
         )
+
+
+@pytest.mark.usefixtures("no_replay")
+def test_a_full_disk_is_a_plain_error_and_leaves_no_draft(majority, tmp_path, monkeypatch):
+    def fill_the_disk(*_):
+        raise tf.errors.ResourceExhaustedError(None, None, "No space left on device")
+
+    monkeypatch.setattr(tf.saved_model, "save", fill_the_disk)
+    with pytest.raises(poikeras.PoikerasError, match="failed: No space left on device"):
+        majority.export(tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_text_ops_are_found_under_their_macos_names(tmp_path, monkeypatch):
+    ops = tmp_path / "python" / "ops"
+    ops.mkdir(parents=True)
+    for name in ("__init__.py", "_normalize_ops.dylib"):
+        (ops / name).touch()
+    package = SimpleNamespace(origin=tmp_path / "__init__.py")
+    monkeypatch.setattr(probe, "find_spec", lambda _: package)
+    assert probe.text_op_libraries() == [ops / "_normalize_ops.dylib"]

@@ -9,6 +9,7 @@ from tensorflow_serving.apis import predict_pb2
 
 from poikeras.deploy import wire
 from poikeras.records.schema import serialize, serialize_author
+from tests.deploy.servers import as_tensor_content
 
 SHAPES = array_shapes(max_dims=2, min_side=0, max_side=3)
 
@@ -22,6 +23,18 @@ def test_an_array_survives_the_wire(value):
     sent = predict_pb2.PredictResponse(outputs={"x": wire.tensor(value)})
     received = wire.PredictResponse.pb().FromString(sent.SerializeToString())
     for found in (wire.array(received.outputs["x"]), tf.make_ndarray(sent.outputs["x"])):
+        np.testing.assert_array_equal(found, value, strict=True)
+
+
+@given(
+    arrays(np.float32, SHAPES)
+    | arrays(np.int32, SHAPES)
+    | arrays(object, SHAPES, elements=st.binary() | st.just(b"long\0" * 4000))
+)
+def test_tensor_content_is_read_as_tensorflow_reads_it(value):
+    sent = as_tensor_content(value).SerializeToString()
+    by_tensorflow = tf.io.parse_tensor(sent, tf.as_dtype(value.dtype)).numpy()
+    for found in (wire.array(wire.Tensor.pb().FromString(sent)), by_tensorflow):
         np.testing.assert_array_equal(found, value, strict=True)
 
 

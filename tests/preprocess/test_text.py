@@ -1,6 +1,10 @@
 import keras_hub
 import pytest
 import tensorflow as tf
+import tokenizers
+from hypothesis import given
+from hypothesis import strategies as st
+from keras_hub.src.tokenizers.byte_pair_tokenizer import bytes_to_unicode
 
 from poikeras.preprocess.text import TextNormalizer, emoji_names
 from poikeras.preprocess.tokens import Tokenizer
@@ -48,3 +52,29 @@ def test_a_cased_encoder_keeps_case_and_accents():
 
 def test_a_post_cannot_write_a_special_token():
     assert 3 not in tokenizer().pieces(["a [SEP] a"]).to_list()[0]
+
+
+@pytest.fixture(scope="module")
+def byte_pairs():
+    """Our tokenizer, and RoBERTa's reference for the same vocabulary."""
+    merges = ["a a", "Ġ a", "b a", "aa aa", "a b", "Ġa b", "aa b", "Ã ©", "ba ba", "Ġ Ġ"]
+    tokens = ["<s>", "<pad>", "</s>", "<mask>", *bytes_to_unicode()[1]]
+    tokens += [merge.replace(" ", "") for merge in merges]
+    vocabulary = keras_hub.tokenizers.RobertaTokenizer(
+        {token: number for number, token in enumerate(tokens)},
+        merges,
+    )
+    pairs = [tuple(merge.split()) for merge in merges]
+    reference = tokenizers.Tokenizer(tokenizers.models.BPE(vocabulary.vocabulary, pairs))
+    reference.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    reference.add_special_tokens(["<mask>"])
+    return Tokenizer(vocabulary, 64), reference
+
+
+PARTS = st.sampled_from(["a", "aaa", "b", "ba", " a", " b", "é", "😍", "7", "<mask>"])
+
+
+@given(texts=st.lists(st.lists(PARTS).map("".join), min_size=1, max_size=4))
+def test_byte_pairs_are_those_of_the_reference(byte_pairs, texts):
+    ours, reference = byte_pairs
+    assert ours.pieces(texts).to_list() == [reference.encode(text.strip()).ids for text in texts]
