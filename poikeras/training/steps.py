@@ -1,6 +1,6 @@
 """The compiled steps: one update of the weights, and the model's outputs for cached posts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
 import keras
@@ -10,6 +10,7 @@ import tensorflow as tf
 from poikeras.models.encoders import Encoder
 from poikeras.models.head import Head
 from poikeras.models.post_model import Tensors
+from poikeras.threads import map_ahead
 from poikeras.training.batches import Arrays, Batches
 
 
@@ -57,7 +58,7 @@ class Scorer:
         self.retrace()
 
     def retrace(self) -> None:
-        self._step = tf.function(lambda batches: self._outputs(next(batches)), autograph=False)
+        self._step: Callable[[Arrays], Tensors] | None = None
 
     def _outputs(self, batch: Tensors) -> Tensors:
         features = self._model.encode(_full_precision(batch), training=False)
@@ -67,10 +68,13 @@ class Scorer:
 
     def __call__(self, posts: Batches, *names: str, among: np.ndarray | None = None) -> Arrays:
         plan = posts.sorted(self._batch_size, np.arange(len(posts)) if among is None else among)
-        batches = iter(posts.dataset(plan))
+        if self._step is None:
+            signature = [posts.dataset(plan).element_spec]
+            self._step = tf.function(self._outputs, signature, autograph=False)
         parts: dict[str, list[np.ndarray]] = {name: [] for name in names}
-        for _ in plan:
-            outputs = self._step(batches)
+        # A thread reads ahead. A new dataset for each call would cost more than a small split does.
+        for batch in map_ahead(posts.read, plan, workers=1):
+            outputs = self._step(batch)
             for name in names:
                 parts[name].append(outputs[name].numpy())
         order = np.argsort(np.concatenate(plan))
