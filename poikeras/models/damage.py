@@ -12,6 +12,7 @@ MOST_SPARE_SHARE = 0.05
 ROUND_SIZE = 64
 # Trained matrices can have some dead units, and an embedding has a blank row for padding.
 MOST_BLANK_SHARE = 0.25
+MOST_BLANK_EMBEDDINGS = 256
 SMALLEST_CHECKED_TABLE = 3  # A table of one or two segments may be blank.
 
 
@@ -20,9 +21,15 @@ def check_weights(name: str, model: keras.Model) -> None:
         values = weight.numpy()
         if not np.isfinite(values).all():
             raise _damaged(name, f"its weights {weight.path} are not all finite numbers")
-        is_table = weight.name == "embeddings" and len(values) >= SMALLEST_CHECKED_TABLE
-        if (is_table or weight.name == "kernel") and _blank_share(values) > MOST_BLANK_SHARE:
+        if _is_zeroed(weight.name, values):
             raise _damaged(name, f"its weights {weight.path} are zeroed")
+
+
+def _is_zeroed(kind: str, values: np.ndarray) -> bool:
+    """Only matrices are judged, since a bias or a scale may well be zero."""
+    if kind == "embeddings" and len(values) >= SMALLEST_CHECKED_TABLE:
+        return _blank_share(values) > min(MOST_BLANK_SHARE, MOST_BLANK_EMBEDDINGS / len(values))
+    return kind == "kernel" and _blank_share(values) > MOST_BLANK_SHARE
 
 
 def _blank_share(values: np.ndarray) -> float:
