@@ -7,7 +7,12 @@ import pytest
 import poikeras
 from tests.support import python
 
-JAX = {"KERAS_BACKEND": "jax", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
+JAX = {
+    "KERAS_BACKEND": "jax",
+    # Nearly all of the time goes to compiling tiny kernels, and these two halve it.
+    "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",
+    "XLA_FLAGS": "--xla_cpu_use_fusion_emitters=false",
+}
 
 
 def test_the_layers_pass_on_jax():
