@@ -1,6 +1,5 @@
 import pytest
 
-import poikeras
 from poikeras.deploy.saved import Export
 from tests.support import IMAGES, TEXTS
 
@@ -8,11 +7,6 @@ from tests.support import IMAGES, TEXTS
 @pytest.fixture(scope="session")
 def export(run):
     return Export(run / "export" / "1")
-
-
-@pytest.fixture(scope="session")
-def classifier(run):
-    return poikeras.load(run, verbose=False)
 
 
 @pytest.fixture(scope="session")

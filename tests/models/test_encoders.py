@@ -2,11 +2,11 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from PIL import Image
 
 from poikeras import PoikerasError
 from poikeras.models.pretrained import load_image_encoder, load_text_encoder
-from tests.support import IMAGES, TEXTS, encoded
+from poikeras.training import average_image
+from tests.support import IMAGES, TEXTS, encoded, picture
 
 
 @pytest.fixture
@@ -14,15 +14,19 @@ def model(run):
     return keras.saving.load_model(run / "model.keras")
 
 
-def test_no_image_means_the_average_image(model):
-    average = Image.fromarray(model.image_encoder.average_image.numpy().round().astype(np.uint8))
-    scores = model({"text": ["brunch"] * 2, "image": [b"", encoded(average, "PNG")]})
+def test_to_the_head_no_image_means_the_average_image(model):
+    average = picture(size=(32, 32))
+    model.image_encoder.set_average_image(np.asarray(average, np.float32))
+    images = tf.constant([b"", encoded(average, "PNG")])
+    posts = {"text": tf.constant(["brunch"] * 2), "image": images}
+    scores = model.head(model.encode(model.prepare(posts)))["scores"]
     np.testing.assert_allclose(scores[0], scores[1], atol=0.01)
 
 
-def test_the_average_image_is_the_mean_of_the_training_photos_alone(make, frame):
+def test_the_average_image_is_the_mean_of_the_training_photos_alone(make, frame, monkeypatch):
+    monkeypatch.setattr(average_image, "LEAST_PHOTOS", 1)  # So few would give plain grey.
     frame["split"] = ["train"] * 80 + ["dev"] * 80
-    model = make(epochs=1).fit(frame).model_
+    model = make(fusion="image", epochs=1).fit(frame).model_
     files = [tf.io.read_file(path) for path in frame["image"][:80] if path]
     expected = model.decoder(tf.stack(files))[0].numpy().mean(0)
     np.testing.assert_allclose(model.image_encoder.average_image, expected, atol=1e-3)
@@ -63,8 +67,8 @@ def test_a_trained_model_can_be_tuned_on_new_labels(model, tmp_path):
     np.testing.assert_allclose(keras.saving.load_model(tmp_path / "new.keras")(posts), new(posts))
 
 
-def test_keras_predict_takes_lists(model):
-    posts = {"text": TEXTS, "image": IMAGES}
+def test_keras_predict_takes_lists(classifier):
+    model, posts = classifier.model_, {"text": TEXTS, "image": IMAGES}
     np.testing.assert_allclose(
         model.predict(posts, batch_size=3, verbose=0), model(posts), atol=1e-5
     )
