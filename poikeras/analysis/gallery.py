@@ -18,7 +18,6 @@ from poikeras.errors import PoikerasError
 from poikeras.files import staged
 from poikeras.records.reader import Split
 
-SET_RIGHT = "private-set-right.html"
 SHOWN = 24
 MARK = "<!-- A private poikeras page. -->"
 

@@ -8,9 +8,9 @@ import emoji
 import keras
 import numpy as np
 import tensorflow as tf
-import tensorflow_text as tf_text
 
 from poikeras.preprocess.lookup import find, hashed
+from poikeras.preprocess.splitting import regex_split
 
 MAX_BYTES = 20_000  # Far more than the 512 tokens that an encoder reads.
 VALID = r"[\x00-\x{D7FF}\x{E000}-\x{FFFF}\x{10000}-\x{10FFFE}]*"
@@ -70,7 +70,7 @@ class TextNormalizer(keras.layers.Layer):
 
     def _name_emoji(self, text: tf.Tensor) -> tf.Tensor:
         text = tf.strings.regex_replace(text, EMOJI_MODIFIERS, "")
-        pieces = tf_text.regex_split(text, f"{FLAG}|{SYMBOL}", f"{FLAG}|{SYMBOL}")
+        pieces = regex_split(text, f"{FLAG}|{SYMBOL}", f"{FLAG}|{SYMBOL}")
         at, found = find(self._hashes, pieces.flat_values)
         named = tf.where(found, tf.gather(self._names, at), pieces.flat_values)
         return tf.strings.reduce_join(pieces.with_flat_values(named), axis=1)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from poikeras.catalog import FUSIONS, find_encoder, short_name
@@ -53,9 +53,8 @@ class Settings:
     warm_up_and_decay: bool = False
     average_weights: bool = True
 
-    # Stored experiments key their runs by this class's repr, so newer fields stay out of it.
-    tuned_layers: int | None = field(default=None, repr=False)  # Of the text encoder, from the top.
-    probe_rank: int | None = field(default=None, repr=False)  # Gives frozen encoders probes.
+    tuned_layers: int | None = None  # Of the text encoder, from the top.
+    probe_rank: int | None = None  # Gives frozen encoders probes.
 
     def local_encoders(self) -> list[str]:
         """The modalities whose encoders come from files on this machine."""

@@ -7,7 +7,6 @@ from typing import Any
 import keras
 import numpy as np
 
-from poikeras import __version__
 from poikeras.calibration import reliability
 from poikeras.catalog import FUSIONS
 from poikeras.data.objects import commonest
@@ -62,11 +61,7 @@ def train(
     with strategy.scope():
         assembly = assemble(settings, source)
     model, settings, records = assembly.model, assembly.settings, source.records
-    identity = asdict(settings) | {
-        "data": records.digest(),
-        "precision": devices.policy,
-        "poikeras version": __version__,
-    }
+    identity = asdict(settings) | {"data": records.digest(), "precision": devices.policy}
     checkpoint = Checkpoint(workspace, identity) if workspace else None
 
     splits = {name: split for name, split in records.splits.items() if use_test or name != "test"}
