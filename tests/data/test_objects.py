@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -51,17 +53,22 @@ def test_bad_files_are_named(read, content, columns, message):
         read(content, **columns)
 
 
-def test_the_commonest_objects_are_listed_and_reported(cli, table, objects, make):
+@pytest.fixture(scope="module")
+def guided(make, table):
+    return make(fusion="guided", epochs=12, learning_rate=0.01).fit(table)
+
+
+def test_the_commonest_objects_are_listed_and_reported(cli, table, objects, guided):
     assert "Food: Food thing\n" in cli("objects", "--data", table, "--objects", objects)[1]
-    metrics = make(fusion="guided", epochs=12, learning_rate=0.01).fit(table).metrics_
+    metrics = guided.metrics_
     assert metrics["objects"]["Food"] == ["Food thing"]
     assert metrics["dev"]["with_image"]["accuracy"] > 0.8
 
 
-def test_an_object_model_is_never_run_on_text_alone_by_accident(make, table, tmp_path):
+def test_an_object_model_is_never_run_on_text_alone_by_accident(make, table, guided):
     with pytest.raises(PoikerasError, match="--objects"):
         make(fusion="guided", objects=None).fit(table)
-    classifier = make(fusion="guided").fit(table)
+    classifier = copy.copy(guided)
     reply = classifier._run.backend(
         text=[b""] * 4, objects=[b"", b"junk", OBJECTS[1], b"\xff" * 48]
     )

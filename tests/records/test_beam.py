@@ -1,13 +1,12 @@
-import shutil
+import runpy
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from tests.support import python
-
 FOLDER = Path(__file__).parents[2] / "tfrecords"
-WORKERS = ["--direct_num_workers", 2, "--direct_running_mode"]
+ONE_PROCESS = ["--direct_num_workers", 1, "--direct_running_mode", "multi_processing"]
+TWO_THREADS = ["--direct_num_workers", 2, "--direct_running_mode", "multi_threading"]
 
 
 @pytest.fixture
@@ -17,40 +16,54 @@ def posts(frame, tmp_path):
     return tmp_path / "posts.csv"
 
 
-def beam(*arguments):
-    result = python(FOLDER / "beam_job.py", *arguments)
-    assert result.returncode == 0, result.stderr
-    assert "gone.jpg: no such file" in result.stderr
+@pytest.fixture
+def script(monkeypatch, capsys):
+    """Runs a script in this process, which has TensorFlow already, and returns what it printed."""
+
+    def script(name, *arguments):
+        monkeypatch.setattr("sys.argv", [name, *map(str, arguments)])
+        capsys.readouterr()
+        runpy.run_path(str(FOLDER / name), run_name="__main__")
+        return capsys.readouterr()
+
+    return script
+
+
+@pytest.fixture
+def beam(script):
+    def beam(*arguments):
+        assert "gone.jpg: no such file" in script("beam_job.py", *arguments).err
+
+    return beam
 
 
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
-def test_beams_records_equal_the_local_ones(cli, frame, posts, tmp_path):
+def test_beams_records_equal_the_local_ones(cli, beam, script, frame, posts, tmp_path):
     cli("records", "--data", posts, "--out", tmp_path / "local")
-    beam(
-        "records",
-        "--data",
-        posts,
-        "--out",
-        (tmp_path / "beam").as_uri(),
-        *WORKERS,
-        "multi_processing",
-    )
+    # A worker in another process gets the job only by pickling, as on a cluster.
+    beam("records", "--data", posts, "--out", (tmp_path / "beam").as_uri(), *ONE_PROCESS)
     assert contents(tmp_path / "beam") == contents(tmp_path / "local")
     assert len(contents(tmp_path / "beam")) == 4
-    alone = shutil.copy(FOLDER / "read_records.py", tmp_path)
-    label, text, _ = python(alone, tmp_path / "beam", "dev").stdout.splitlines()[0].split("\t")
+    printed = script("read_records.py", tmp_path / "beam", "dev").out
+    label, text, _ = printed.splitlines()[0].split("\t")
     assert label in set(frame["label"][frame["text"] == text])
 
 
-def test_beams_predictions_equal_the_local_ones(cli, run, frame, posts, tmp_path):
+def test_beams_predictions_equal_the_local_ones(cli, beam, run, frame, posts, tmp_path):
     cli("predict", run, "--data", posts, "--keep", "label", "--out", tmp_path / "local.csv")
     frame["image"] = [f"file://{path}" if path.startswith("/") else path for path in frame["image"]]
     frame.to_csv(posts, index=False)
     options = ["--export", run / "export" / "1", "--keep", "label", "--out", tmp_path / "beam"]
-    beam("predict", "--data", posts, *options, *WORKERS, "multi_threading")
+    beam("predict", "--data", posts, *options, *TWO_THREADS)
     assert set(contents(tmp_path / "beam")) == {"part-00000.csv", "_SUCCESS"}
     tables = (pd.read_csv(tmp_path / name) for name in ("beam/part-00000.csv", "local.csv"))
     pd.testing.assert_frame_equal(*tables, atol=1e-5)
+
+
+def test_a_column_flag_is_given_once(script, posts, tmp_path):
+    flags = ["--text-column", "text", "--text-column", "label"]
+    with pytest.raises(SystemExit, match="--text-column was given 2 times"):
+        script("beam_job.py", "records", "--data", posts, "--out", tmp_path / "beam", *flags)
