@@ -55,7 +55,7 @@ def test_bad_files_are_named(read, content, columns, message):
 
 @pytest.fixture(scope="module")
 def guided(make, table):
-    return make(fusion="guided", epochs=12, learning_rate=0.01).fit(table)
+    return make(fusion="guided", epochs=12, learning_rate=0.03, dropout=0.0).fit(table)
 
 
 def test_the_commonest_objects_are_listed_and_reported(cli, table, objects, guided):
