@@ -18,8 +18,10 @@ def hydrate(
     ] = None,
     photos: Annotated[bool, Option(help="Download each tweet's first photo.")] = True,
     yes: Annotated[bool, Option("--yes", help="Agree to the price without being asked.")] = False,
-    id_column: Annotated[Column, Option(help="If not tweet_id or id.")] = None,
-    label_column: Annotated[Column, Option(help="If not category_name or label.")] = None,
+    id_column: Annotated[Column, Option(help="If not tweet_id or id.", metavar="NAME")] = None,
+    label_column: Annotated[
+        Column, Option(help="If not category_name or label.", metavar="NAME")
+    ] = None,
     encoding: Annotated[str | None, Option(help="Of the file of ids, if not UTF-8.")] = None,
 ) -> None:
     """Turn tweet ids into a table of posts. The X API's token is read from X_BEARER_TOKEN."""

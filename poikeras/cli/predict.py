@@ -37,13 +37,15 @@ def predict(
         Option(help="A .csv, .tsv, .xlsx, .parquet, .json or .jsonl file. Without it: the screen."),
     ] = None,
     keep: Annotated[
-        list[str] | None, Option(help="Columns to copy to the output, with commas between.")
+        list[str] | None,
+        Option(help="Columns to copy to the output, with commas between.", metavar="NAMES"),
     ] = None,
     shares: Annotated[
         Path | None, Option(help="A file for each class's corrected share of the data.")
     ] = None,
     by: Annotated[
-        list[str] | None, Option(help="Give the shares for each value of this column.")
+        list[str] | None,
+        Option(help="Give the shares for each value of this column.", metavar="NAME"),
     ] = None,
     language: Languages = None,
 ) -> None:

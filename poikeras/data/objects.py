@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from poikeras import progress
-from poikeras.data.limits import MAX_OBJECTS, TOLERATED_FAILURES
+from poikeras.data.limits import MAX_OBJECTS, tolerated_failures
 from poikeras.data.text_files import reading
 from poikeras.errors import PoikerasError, listing
 
@@ -67,7 +67,7 @@ class ObjectIndex:
     def check(self) -> None:
         """Once every post has been looked for."""
         message = f"{self.path} has no row for {len(self._missing):,} of {self._sought:,} photo(s)"
-        if len(self._missing) > TOLERATED_FAILURES * self._sought:
+        if len(self._missing) > tolerated_failures(self._sought):
             raise PoikerasError(
                 f"{message}, such as {self._missing[0]!r}. Its ids are {listing(self._lines, 3)}."
             )

@@ -33,6 +33,12 @@ def test_both_layouts_give_shares_of_the_photo_and_at_most_36(read, name, tags):
     assert (len(found.values), len(found.tags), absent.packed()) == (36, 36 * bool(tags), b"")
 
 
+def test_a_few_photos_may_have_no_row(read):
+    content = "".join(object_row(number, FEATURES[:1]) for number in range(9))
+    found = read(content, image=[f"{number}.jpg" for number in range(10)])
+    assert [len(objects.values) for objects in found] == [1] * 9 + [0]
+
+
 def test_a_table_without_photos_is_joined_by_its_ids(read):
     assert len(read(object_row("007", FEATURES[:2]), id=["007"])[0].values) == 2
 
@@ -55,7 +61,10 @@ def test_bad_files_are_named(read, content, columns, message):
 
 @pytest.fixture(scope="module")
 def guided(make, table):
-    return make(fusion="guided", epochs=12, learning_rate=0.03, dropout=0.0).fit(table)
+    """Its posts all have one text, so that only the objects can tell their classes."""
+    posts = pd.read_csv(table).assign(text="the pizza")
+    posts["image"] = posts["image"].map(lambda name: str(table.parent / name), na_action="ignore")
+    return make(fusion="guided", epochs=12, learning_rate=0.01).fit(posts)
 
 
 def test_the_commonest_objects_are_listed_and_reported(cli, table, objects, guided):
