@@ -45,7 +45,7 @@ def reliability_plot(calibration: dict[str, Any]) -> str:
 
 def _axes(across: str, up: str) -> tuple[Figure, Any]:
     figure = Figure(figsize=(4, 2.9))
-    axes = figure.add_axes((0.16, 0.16, 0.8, 0.81), xlabel=across, ylabel=up)
+    axes = figure.add_axes((0.2, 0.16, 0.76, 0.81), xlabel=across, ylabel=up)
     axes.spines[["top", "right"]].set_visible(False)
     return figure, axes
 

@@ -10,7 +10,7 @@ from poikeras.catalog import FUSIONS
 from poikeras.metrics import by_subset, updated
 
 MATRIX_CLASSES = 20  # With more, the page lists the commonest confusions in place of the matrix.
-LISTED_CONFUSIONS = 30
+LISTED_CONFUSIONS = 20
 
 
 def render_report(config: dict[str, Any], metrics: dict[str, Any], template: str = "") -> str:

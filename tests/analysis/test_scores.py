@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import confusion_matrix, f1_score
 
@@ -53,7 +53,6 @@ def test_the_headline_is_scikit_learns(pairs):
     )
 
 
-@settings(max_examples=30, deadline=None, derandomize=True)
 @given(st.lists(st.tuples(*[st.integers(0, 4)] * 3), min_size=1), st.randoms())
 def test_a_report_is_plain_json_whatever_the_order_and_the_groups_names(posts, random):
     truth, predicted, groups = np.array(posts).T
