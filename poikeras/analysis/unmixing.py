@@ -12,6 +12,7 @@ from poikeras.intervals import binomial_interval
 
 Z = 1.96
 TOLERANCE = 1e-10  # Of the mean log-likelihood.
+ROUNDING = 1e-14  # A gain in it below this may be a rounding error, which could recur for ever.
 HALVINGS = 20
 TRACE = 1e-3 * np.pi  # No matrix of counts is singular with this added to its diagonal.
 SMOOTHING = 0.01  # Of a post a class. Spread over the answers, it leaves none impossible.
@@ -129,8 +130,8 @@ def _likeliest(counted: np.ndarray, rates: np.ndarray) -> np.ndarray:
         system = np.vstack([((ratios - 2) * np.sqrt(counted)).T, np.ones(classes)])
         peak = nnls(system, np.eye(len(system))[-1], maxiter=100 * classes)[0]
         steps = (shares + (peak / peak.sum() - shares) / 2**n for n in range(HALVINGS))
-        before = likelihood(shares)
-        better = next((step for step in steps if likelihood(step) > before), None)
-        if better is None:  # Only rounding errors are left.
+        to_beat = likelihood(shares) + ROUNDING
+        better = next((step for step in steps if likelihood(step) > to_beat), None)
+        if better is None:
             return shares
         shares = better

@@ -1,7 +1,10 @@
+from unittest.mock import DEFAULT, Mock
+
 import numpy as np
 import pytest
 from scipy.special import softmax
 
+from poikeras.analysis import unmixing
 from poikeras.analysis.shares import class_shares, held_out_confusion
 from poikeras.calibration import fit_temperature, reliability, tempered
 from poikeras.metrics import score_report
@@ -42,6 +45,16 @@ def test_a_weak_models_shares_are_solved_to_the_end():
 def test_a_model_that_makes_no_mistake_leaves_the_counts_alone():
     table = shares_of([900, 70, 30], 10 * np.eye(3))
     np.testing.assert_allclose(table["share"], table["counted"], atol=2e-3)
+
+
+def test_rounding_errors_do_not_keep_the_solver_going(monkeypatch):
+    solver = Mock(wraps=unmixing.nnls)
+    monkeypatch.setattr(unmixing, "nnls", solver)
+    for rare in range(30, 70):
+        solver.reset_mock()
+        solver.side_effect = [DEFAULT] * 20  # It raises when called more often.
+        table = shares_of([10_000 - rare, rare], [[207, 0], [0, 193]])
+        assert table["share"][1] == pytest.approx(rare / 10_000, abs=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(8))
