@@ -50,7 +50,9 @@ def predict(
 
     if data:
         return ask(backend, find_authors(data, labelled=False, languages=languages)).table()
-    author = Author("1", languages[-1] if languages else "", Path("--text"))
+    if len(set(languages)) > 1:
+        raise PoikerasError("One author has one language. Give --language once.")
+    author = Author("1", languages[0] if languages else "", Path("--text"))
     return ask(backend, [author], [Content([text] * bool(text), [photo] * bool(photo), [])]).table()
 
 
@@ -159,6 +161,8 @@ def _recipe(choices: Choices, options: AuthorOptions) -> Recipe:
         language, _, path = pair.partition("=")
         if not path:
             raise PoikerasError(f"--word-vectors takes LANGUAGE=FILE. Got {pair!r}.")
+        if language in vectors:
+            raise PoikerasError(f"--word-vectors names two files for the language {language!r}.")
         vectors[language] = Path(path).expanduser()
     return Recipe(choices=choices, text_system=options.text_system, word_vectors=vectors)
 

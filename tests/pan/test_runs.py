@@ -124,6 +124,7 @@ def test_predict_gives_the_runs_scores_locally_and_through_a_server(cli, pan_run
     ]
     assert "Name one with --language" in cli(*remote)[2]
     assert "not trained on the language 'fr'" in cli(*remote, "--language", "fr")[2]
+    assert "--language once" in cli(*remote, "--language", "en", "--language", "xx")[2]
     assert cli(*remote, "--language", "xx")[1].startswith("Predicted: hiker")
     server.stop(0)
 
@@ -245,6 +246,7 @@ def test_compare_gives_three_tables_from_records(cli, demo, tiny, tmp_path):
     [
         (["--task", "pan", "--text-system", "avg_fast"], "--word-vectors en=FILE"),
         (["--task", "pan", "--text-system", "tri"], "Unknown text system"),
+        (["--task", "pan", "--word-vectors", "en=a", "--word-vectors", "en=b"], "two files"),
         (["--task", "pan", "--group", "user"], "see --groups"),
         (["--language", "en"], "don't apply to the task poi"),
     ],
