@@ -69,7 +69,7 @@ def find_photos(folder: Path, ids: Collection[str]) -> dict[str, list[Path]]:
     """Each author's photos. Their content tells their format, so any extension will do."""
     owners = {name.casefold(): name for name in ids} | {name: name for name in ids}
     albums: dict[str, list[Path]] = {name: [] for name in ids}
-    ownerless = []
+    ownerless: list[Path] = []
     places = [entry for entry in _visible(folder) if entry.name.lower() in PHOTO_FOLDERS]
     for file in chain.from_iterable(map(_possible_photos, places)):
         owner = _owner(file.relative_to(folder), owners)

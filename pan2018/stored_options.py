@@ -14,7 +14,8 @@ VERSION_1_OPTIONS = ("fusion", "preset", "seed", "text_system")
 
 def stored_options(recipe: Recipe) -> dict[str, Any]:
     """`local` names the options that were files or folders. Only their last parts are kept."""
-    options = asdict(recipe.choices) | {"text_system": recipe.text_system, "local": []}
+    options: dict[str, Any] = asdict(recipe.choices)
+    options |= {"text_system": recipe.text_system, "local": []}
     for name in ENCODER_OPTIONS:
         if options[name] and _is_local(name, options[name]):
             options[name] = short_name(options[name])

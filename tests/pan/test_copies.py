@@ -6,7 +6,7 @@ import pytest
 
 import pan2018
 from poikeras import PoikerasError
-from tests.pan.corpora import add_author, run_table
+from tests.pan.support import add_author, run_table
 from tests.support import encoded, picture
 
 LABELS = ("cook", "hiker")

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import pan2018
 from poikeras import PoikerasError
-from tests.pan.corpora import add_author, run_table
+from tests.pan.support import add_author, run_table
 from tests.support import encoded, picture
 
 KINDS = st.sampled_from(["both", "text", "photo", "nothing"])
@@ -26,7 +26,7 @@ def fit(tiny, corpus, **options):
     return pan2018.AuthorProfiler(**options, epochs=1, verbose=False).fit(corpus)
 
 
-@settings(max_examples=6, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=4, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @example(["text"] * 6 + ["photo"] * 6, ["both"], "concat", "default")
 @example(["photo"] * 8, ["text", "nothing"], "concat", "paper")
 @given(

@@ -1,5 +1,6 @@
 import io
 import json
+import runpy
 import shutil
 import zipfile
 from xml.etree import ElementTree
@@ -22,8 +23,8 @@ from poikeras.deploy.saved import Export
 from poikeras.deploy.server import start_server
 from poikeras.records.schema import serialize_author
 from poikeras.training.presets import Choices
-from tests.pan.corpora import write_tweets
-from tests.support import IMAGES, python
+from tests.pan.support import eagerly, write_tweets
+from tests.support import IMAGES
 
 CONTACT = "Reach me on 5550104477, or quixote@zanzibar.example, or (@wombatfan)"
 
@@ -175,9 +176,13 @@ def test_a_bad_author_marks_only_their_own_row(pan_run, export):
     np.testing.assert_allclose(reply["scores"][-1:], alone, atol=1e-5)
 
 
-def test_the_shared_tasks_xml(pan_run, data, tmp_path):
-    result = python("-m", "pan2018", "--model", pan_run, "-i", data / "test", "-o", tmp_path)
-    assert result.returncode == 0, result.stderr
+@pytest.mark.usefixtures("loaded_once")
+def test_the_shared_tasks_xml(pan_run, data, tmp_path, monkeypatch):
+    arguments = ["pan2018", "--model", pan_run, "-i", data / "test", "-o", tmp_path]
+    monkeypatch.setattr("sys.argv", list(map(str, arguments)))
+    with pytest.raises(SystemExit) as stop:
+        runpy.run_module("pan2018", run_name="__main__")
+    assert stop.value.code == 0
     for row in read(pan_run / "predictions.csv").itertuples():
         assert ElementTree.parse(tmp_path / row.language / f"{row.id}.xml").getroot().attrib == {
             "id": row.id,
@@ -209,6 +214,7 @@ def test_a_corpus_with_no_text_is_refused(corpus):
         pan2018.AuthorProfiler(fusion="text", verbose=False).fit(corpus)
 
 
+@eagerly()
 def test_compare_gives_three_tables_from_records(cli, demo, tiny, tmp_path):
     assert (
         cli(

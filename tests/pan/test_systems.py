@@ -1,8 +1,6 @@
 """Every fusion is one Keras model, whose scores are those that training measured."""
 
 import json
-import warnings
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -11,7 +9,6 @@ import keras
 import numpy as np
 import pandas as pd
 import pytest
-import tensorflow as tf
 
 import pan2018
 from pan2018 import neural
@@ -20,7 +17,7 @@ from poikeras import PoikerasError
 from poikeras.catalog import FUSIONS
 from poikeras.records.schema import serialize_author
 from poikeras.training.devices import Devices
-from tests.pan.corpora import run_table
+from tests.pan.support import eagerly, run_table
 from tests.support import IMAGES, TWO
 
 VECTORS = Path(gensim.__file__).parent / "test" / "test_data" / "lee_fasttext_new.bin"
@@ -34,18 +31,6 @@ OPTIONS = {
 
 # Each of these raises on a GPU once op determinism is on, as it is in training.
 REFUSED_ON_GPU = {"SparseTensorDenseMatMul", "Bincount", "DenseBincount"}
-
-
-@contextmanager
-def eagerly(on):
-    """Tracing a step takes far longer than running three."""
-    tf.config.run_functions_eagerly(on)
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Even though")  # tf.data stays a graph.
-            yield
-    finally:
-        tf.config.run_functions_eagerly(False)
 
 
 def fit(tiny, demo, fusion, languages=("en",), **options):
@@ -62,7 +47,7 @@ def fitted(tiny, demo):
     @cache
     def fitted(fusion):
         languages = ["en", "es"] if fusion == "voting" else ["en"]  # These share both encoders.
-        with eagerly(fusion in SEQUENCE_FUSIONS):
+        with eagerly(fusion in ("gmu", *SEQUENCE_FUSIONS)):
             return fit(tiny, demo, fusion, languages)
 
     return fitted

@@ -1,9 +1,12 @@
-"""Writing small corpora, and reading what a run made of them."""
+"""Writing small corpora, training on them quickly, and reading what a run made of them."""
 
 import io
+import warnings
+from contextlib import contextmanager
 from xml.etree import ElementTree
 
 import pandas as pd
+import tensorflow as tf
 
 
 def write_tweets(xml, tweets):
@@ -27,3 +30,15 @@ def add_author(corpus, author_id, label, tweets=(), photos=()):
 def run_table(profiler, name):
     """One of the CSV files that `save` would write, without the cost of an export."""
     return pd.read_csv(io.BytesIO(profiler._run.files[name]), dtype={"id": str})
+
+
+@contextmanager
+def eagerly(on=True):
+    """Tracing a step takes far longer than running a few."""
+    tf.config.run_functions_eagerly(on)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Even though")  # tf.data stays a graph.
+            yield
+    finally:
+        tf.config.run_functions_eagerly(False)
