@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +22,7 @@ from poikeras.data.layout import Layout
 from poikeras.data.objects import read_objects
 from poikeras.data.photos import one_photo
 from poikeras.data.posts import KEPT, Posts, Table, one_post
-from poikeras.data.recognition import needs_text, read_labelled, remember
+from poikeras.data.recognition import layout_for, read_labelled, remember
 from poikeras.data.tables import format_table
 from poikeras.deploy import bulk
 from poikeras.errors import PoikerasError
@@ -143,16 +144,11 @@ class PostClassifier(Estimator[PostModel]):
         if run_folder.FINGERPRINTS not in run.files:
             warnings.warn(CANNOT_TELL, stacklevel=2)
         uses = FUSIONS[run.config["settings"]["fusion"]]
-        layout = replace(self._scoring_layout(), reads_text=needs_text(uses))
-        with progress.shown(self.verbose):
-            found = evaluate_posts(
-                run.backend,
-                read_labelled(data, layout),
-                uses,
-                run.files.get(run_folder.FINGERPRINTS),
-            )
-        if mistakes:
-            found.write_mistakes(Path(mistakes))
+        with progress.shown(self.verbose), TemporaryDirectory() as scratch:
+            posts = read_labelled(data, layout_for(uses, self._scoring_layout()), Path(scratch))
+            found = evaluate_posts(run.backend, posts, uses, run.files.get(run_folder.FINGERPRINTS))
+            if mistakes:
+                found.write_mistakes(Path(mistakes))
         reports = {name: found.report(found.seen_in == name) for name in sorted(set(found.seen_in))}
         return (reports.pop("", None) or reports.get("dev", {"posts": 0})) | reports
 
@@ -183,7 +179,9 @@ class PostClassifier(Estimator[PostModel]):
     def _train(
         self, data: Table | None, deadline: float, workspace: Workspace | None
     ) -> Run[PostModel]:
-        layout = replace(self.layout, reads_text=needs_text(FUSIONS[self.choices.fusion]))
+        layout = layout_for(FUSIONS[self.choices.fusion], self.layout)
+        if self.choices.subset != "all":  # It picks posts by their photos.
+            layout = replace(layout, reads_photos=True)
         with open_source(data, layout) as source:
             choices = for_modalities(self.choices, source)
             trained = train(choices, source, workspace=workspace, deadline=deadline)

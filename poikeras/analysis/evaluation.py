@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from poikeras import progress
+from poikeras.analysis import gallery
 from poikeras.catalog import Fusion
 from poikeras.data.fingerprints import Fingerprints
 from poikeras.data.layout import SPLITS
@@ -61,8 +62,6 @@ class Evaluation:
 
     def write_mistakes(self, path: Path) -> None:
         """A private page of the most confident mistakes, among the posts not trained on."""
-        from poikeras.analysis import gallery
-
         keep = self.seen_in != "train"
         posts = self.posts.select(keep)
         page = gallery.mistakes(posts, self.truth[keep], self.scores[keep], self.classes)

@@ -6,7 +6,7 @@ They are written only when asked for, to a path that the user names.
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,7 +16,9 @@ from poikeras.data.photos import one_photo
 from poikeras.data.posts import Posts
 from poikeras.errors import PoikerasError
 from poikeras.files import staged
-from poikeras.records.reader import Split
+
+if TYPE_CHECKING:
+    from poikeras.records.reader import Split
 
 SHOWN = 24
 MARK = "<!-- A private poikeras page. -->"
@@ -37,7 +39,7 @@ def mistakes(posts: Posts, truth: np.ndarray, scores: np.ndarray, classes: Seque
 
 
 def set_right(
-    split: Split, rows: np.ndarray, predicted: dict[str, np.ndarray], classes: Sequence[str]
+    split: "Split", rows: np.ndarray, predicted: dict[str, np.ndarray], classes: Sequence[str]
 ) -> str:
     """`predicted` has the answers for `rows` of a text system, and then of a fusion."""
     (text, before), (fused, after) = predicted.items()

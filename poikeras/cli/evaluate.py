@@ -1,14 +1,16 @@
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from poikeras.catalog import FUSIONS
+from poikeras.catalog import FUSIONS, Fusion
 from poikeras.cli.backends import open_run
 from poikeras.cli.display import print_classes, print_scores
 from poikeras.cli.options import (
+    Accounts,
     AuthorOptions,
     Languages,
     Run,
@@ -18,6 +20,9 @@ from poikeras.cli.options import (
 )
 from poikeras.data.layout import SPLITS, Layout
 from poikeras.errors import PoikerasError, require_choice
+
+if TYPE_CHECKING:
+    from poikeras.data.posts import Posts
 
 
 @with_options(layout=table_options)
@@ -31,46 +36,53 @@ def evaluate(
         Path | None, Option(help="Write a private HTML page that shows the worst mistakes.")
     ] = None,
     language: Languages = None,
+    groups: Accounts = None,
 ) -> None:
     """Score a run on labelled posts. Splits, and the posts that it has seen, are scored apart."""
-    from poikeras import progress, run_folder
-    from poikeras.data.fingerprints import CANNOT_TELL
-    from poikeras.data.recognition import needs_text, read_labelled
+    from poikeras import run_folder
 
     config = run_folder.read_config(run)
-    if other := task_module(config["task"], layout, AuthorOptions(languages=language or ())):
+    authors = AuthorOptions(languages=language or (), groups=groups)
+    if other := task_module(config["task"], layout, authors):
         if split or mistakes:
             raise PoikerasError("--split and --mistakes are for tables, not for a corpus.")
-        other.evaluate(run, data, language or (), as_json)
+        other.evaluate(run, data, language or (), as_json, groups)
         return
+    from poikeras.data.recognition import layout_for, read_labelled
+
     uses = FUSIONS[config["settings"]["fusion"]]
-    layout = replace(layout, trained_on=config["columns"], reads_text=needs_text(uses))
-    posts = read_labelled(data, layout)
+    layout = layout_for(uses, replace(layout, trained_on=config["columns"]))
     if split:
         require_choice("split", split, SPLITS)
-        posts = posts.select(posts.rows["split"] == split)
-    if not any(posts.rows["label"]):
-        raise PoikerasError(f"{data} has no labelled {split + ' ' if split else ''}posts.")
-    if mistakes:
-        from poikeras.analysis import gallery
-
-        gallery.check_destination(mistakes)
-    fingerprints = run_folder.read_files(run).get(run_folder.FINGERPRINTS)
-    if fingerprints is None:
-        progress.say(CANNOT_TELL)
-
-    export = open_run(run)
-    from poikeras.analysis.evaluation import evaluate_posts
-
-    found = evaluate_posts(export, posts, uses, fingerprints)
-    reports = found.reports_by_split()
-    if mistakes:
-        found.write_mistakes(mistakes)
-        progress.say(f"The worst mistakes are in {mistakes}, which shows people's posts.")
+    with TemporaryDirectory() as scratch:
+        posts = read_labelled(data, layout, Path(scratch))
+        if split:
+            posts = posts.select(posts.rows["split"] == split)
+        if not any(posts.rows["label"]):
+            raise PoikerasError(f"{data} has no labelled {split + ' ' if split else ''}posts.")
+        reports = _score(run, posts, uses, mistakes)
     if as_json:
         print(json.dumps(reports, indent=2))
     else:
         _print(reports)
+
+
+def _score(run: Path, posts: "Posts", uses: Fusion, mistakes: Path | None) -> dict[str, Any]:
+    from poikeras import progress, run_folder
+    from poikeras.analysis import gallery
+    from poikeras.analysis.evaluation import evaluate_posts
+    from poikeras.data.fingerprints import CANNOT_TELL
+
+    if mistakes:
+        gallery.check_destination(mistakes)
+    fingerprints = run_folder.read_files(run).get(run_folder.FINGERPRINTS)
+    if fingerprints is None:
+        progress.say(CANNOT_TELL)
+    found = evaluate_posts(open_run(run), posts, uses, fingerprints)
+    if mistakes:
+        found.write_mistakes(mistakes)
+        progress.say(f"The worst mistakes are in {mistakes}, which shows people's posts.")
+    return found.reports_by_split()
 
 
 def _print(reports: dict[str, dict[str, Any]]) -> None:

@@ -165,11 +165,14 @@ def _authors(text: str, metavar: str) -> Any:
     return Option(help=text, rich_help_panel="Authors (pan)", metavar=metavar)
 
 
+Accounts = Annotated[
+    Path | None, _authors("Lines of ID:::ACCOUNT. An account's authors count as one group.", "FILE")
+]
+
+
 def author_options(
     test_data: Annotated[Path | None, _authors("A labelled corpus to test on.", "FOLDER")] = None,
-    groups: Annotated[
-        Path | None, _authors("Lines of ID:::ACCOUNT. An account stays in one split.", "FILE")
-    ] = None,
+    groups: Accounts = None,
     language: Languages = None,
     text_system: Annotated[
         str | None, _authors("Such as word_uni, char or all_bow, if not the preset's.", "NAME")

@@ -1,4 +1,5 @@
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from typer import Option
@@ -29,17 +30,18 @@ def records(
     if other := task_module(task, layout, authors):
         other.records(authors, data, local_path(out))
     else:
-        _write_posts(data, layout, out)
+        with TemporaryDirectory() as scratch:
+            _write_posts(data, layout, out, Path(scratch))
     print(f"The records are in {out}.")
 
 
-def _write_posts(data: Path, layout: Layout, out: str) -> None:
+def _write_posts(data: Path, layout: Layout, out: str, scratch: Path) -> None:
     from poikeras.data.overview import crossings
     from poikeras.data.photos import Failures, PhotoReader
-    from poikeras.data.posts import read_posts
+    from poikeras.data.recognition import read_labelled
     from poikeras.data.splits import split_posts
 
-    posts = split_posts(read_posts(data, layout, labelled=True), layout.split_seed)
+    posts = split_posts(read_labelled(data, layout, scratch), layout.split_seed)
     failures = Failures([PhotoReader(posts.posts)])
     start_tensorflow(keras=False)
     from poikeras.records.writer import write_records

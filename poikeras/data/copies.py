@@ -80,6 +80,6 @@ def _alike_pairs(thumbnails: np.ndarray) -> list[tuple[int, int]]:
 
 
 def _are_alike(first: np.ndarray, second: np.ndarray) -> bool:
-    difference = np.sqrt(np.mean(np.square(first.astype(float) - second)))
-    contrast = np.sqrt(first.var(axis=(0, 1)).mean())
+    difference = float(np.sqrt(np.mean(np.square(first.astype(float) - second))))
+    contrast = float(np.sqrt(first.var(axis=(0, 1)).mean()))
     return difference < min(MOST_DIFFERENCE, MOST_SHARE_OF_CONTRAST * contrast)

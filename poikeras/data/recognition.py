@@ -4,6 +4,8 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -21,14 +23,23 @@ def needs_text(uses: Fusion) -> bool:
     return uses.text or not uses.image
 
 
-def read_labelled(table: Table, layout: Layout) -> Posts:
-    """Posts are known by their texts, so those are read if they are there, needed or not."""
+def layout_for(uses: Fusion, layout: Layout) -> Layout:
+    """The layout, less the checks on what this fusion doesn't read."""
+    return replace(layout, reads_text=needs_text(uses), reads_photos=uses.image or uses.objects)
+
+
+def read_labelled(table: Table, layout: Layout, scratch: Path) -> Posts:
+    """Posts are known by their texts, so those are read if they are there, needed or not.
+
+    Photos that a file holds as bytes go to the folder `scratch`, which must outlive the posts.
+    """
+    read = partial(read_posts, table, labelled=True, photo_folder=scratch / "photos")
     try:
-        return read_posts(table, replace(layout, reads_text=True), labelled=True)
+        return read(replace(layout, reads_text=True))
     except MissingColumn:
         if layout.reads_text:
             raise
-        return read_posts(table, layout, labelled=True)
+        return read(layout)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Train, dev and test splits of posts, which keep places and copies on one side."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -44,8 +45,8 @@ def split_posts(posts: Posts, seed: int, *, by_text: bool = True) -> SplitPosts:
         shares = dict.fromkeys(missing, HELD_OUT_SHARE)
 
         def sides(photo_keys: list[str]) -> np.ndarray:
-            groups = name_groups(rows[free], np.array(photo_keys, object)[free], by_text=by_text)
-            return choose_sides(rows["label"][free].to_numpy(), groups, shares, seed)
+            groups = name_groups(rows[free], list(compress(photo_keys, free)), by_text=by_text)
+            return choose_sides(rows["label"][free].to_numpy(), groups.tolist(), shares, seed)
 
         try:
             try:

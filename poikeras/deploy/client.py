@@ -9,10 +9,10 @@ import tenacity
 from grpc import StatusCode
 
 from poikeras.data.layout import Layout
-from poikeras.data.posts import Table, read_posts
+from poikeras.data.posts import Table
 from poikeras.deploy import wire
 from poikeras.deploy.backend import Reply
-from poikeras.deploy.bulk import predict_posts
+from poikeras.deploy.bulk import posts_for, predict_posts
 from poikeras.deploy.conversion import with_readable_photos
 from poikeras.deploy.versions import OWN_SIGNATURE_PREFIX, SIGNATURE
 from poikeras.deploy.witness import Inputs, ModelChangedError, Witness
@@ -94,9 +94,8 @@ class Client:
             raise PoikerasError(
                 f"The model {self.model!r} takes {listing(self.inputs)}, not posts."
             )
-        return predict_posts(
-            self, read_posts(data, Layout(columns=columns, objects=objects), labelled=False)
-        )
+        layout = Layout(columns=columns, objects=objects)
+        return predict_posts(self, posts_for(self, data, layout))
 
     def close(self) -> None:
         self._channel.close()

@@ -48,7 +48,7 @@ class Source:
                 raise PoikerasError("Records hold their own objects. Give --objects to `records`.")
         else:
             self._folder = Location(scratch / "records")
-            posts = read_labelled(data, layout)
+            posts = read_labelled(data, layout, scratch)
             self._table = split_posts(posts, layout.split_seed, by_text=layout.reads_text)
             self._failures = Failures([PhotoReader(self._table.posts)])
             rows = self._table.posts.rows
