@@ -139,6 +139,10 @@ def _numbered(values: np.ndarray) -> np.ndarray:
     return np.unique(values, return_inverse=True)[1]
 
 
+def _length(vector: np.ndarray) -> float:
+    return float(np.linalg.norm(vector))
+
+
 def _model(
     truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray
 ) -> tuple[dict[str, Estimate], float]:
@@ -178,13 +182,13 @@ def _macro_f1(
     # The classes' scores move together, since they share mistakes and groups.
     by_cell = overlaps.influence(2 / (1 + overlaps.values) ** 2 / len(f1))
     by_group = np.bincount(overlaps.cell_groups, by_cell)
-    together = max(np.linalg.norm(by_group) / max(np.linalg.norm(by_cell), 1e-12), 1)
-    low = f1.mean() - together * np.linalg.norm(f1 - lows) / len(f1)
-    high = f1.mean() + together * np.linalg.norm(highs - f1) / len(f1)
+    together = max(_length(by_group) / max(_length(by_cell), 1e-12), 1)
+    low = f1.mean() - together * _length(f1 - lows) / len(f1)
+    high = f1.mean() + together * _length(highs - f1) / len(f1)
 
     # With few mistakes that can't be measured, so the interval is never inside a binomial one.
     binomial_low, binomial_high = binomial_interval(f1.mean(), independent_posts)
-    low, high = min(low, binomial_low), max(high, binomial_high)
+    low, high = min(low, float(binomial_low)), max(high, float(binomial_high))
     alone = np.bincount(_numbered(truth)) == 1
     biases = _f1_shortfall(overlaps), _f1_excess(overlaps, alone)
     return Estimate(f1.mean(), low, high, by_group, *biases)
@@ -228,7 +232,7 @@ def _majority(truth: np.ndarray, groups: np.ndarray) -> dict[str, Estimate]:
 
 def _difference(first: Estimate, second: Estimate, independent_posts: float) -> Estimate:
     """Newcombe's interval for two scores of the same posts."""
-    scale = np.linalg.norm(first.influence) * np.linalg.norm(second.influence)
+    scale = _length(first.influence) * _length(second.influence)
     correlation = first.influence @ second.influence / max(scale, 1e-12)
     if correlation > 0:  # It narrows the interval, so a few posts must not prove it.
         correlation *= independent_posts / (independent_posts + 4)

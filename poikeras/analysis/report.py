@@ -16,7 +16,9 @@ LISTED_CONFUSIONS = 20
 def render_report(config: dict[str, Any], metrics: dict[str, Any], template: str = "") -> str:
     """Another task gives a `template` of its own, which extends this one."""
     split = "test" if "test" in metrics else "dev"
-    reports = {name: updated(metrics[name]) for name in ("dev", "test") if name in metrics}
+    reports: dict[str, Any] = {
+        name: updated(metrics[name]) for name in ("dev", "test") if name in metrics
+    }
     training, calibration = metrics.get("training"), metrics.get("calibration")
     classes, confusion = config["classes"], reports[split]["confusion"]
     return render(
