@@ -13,17 +13,23 @@ demo: install
 	    $(BIN)/poikeras predict "$$run" --text "$$text" || exit; \
 	done
 
+# uv leaves compiling to the first import. Without a cache, every test process would repeat it.
+test: export PYTHONDONTWRITEBYTECODE :=
 test: .venv/installed-for-tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.venv/installed: setup.py constraints.txt
+$(BIN)/python:
 	$(PYTHON) -m venv .venv
+
+.venv/installed: setup.py constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
 	touch $@
 
-.venv/installed-for-tests: .venv/installed
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[test]'
+# uv installs in a quarter of pip's time.
+.venv/installed-for-tests: setup.py constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
+	$(BIN)/uv pip install --quiet --python .venv --constraint constraints.txt --editable '.[test]'
 	touch $@

@@ -40,7 +40,7 @@ setup(
         "scikit-learn>=1.5",
         "scipy>=1.13",
         "stopwordsiso>=0.7",
-        "tenacity>=9",
+        "tenacity>=9.2",
         "tensorboard>=2.20",
         "tokenizers<1",  # keras-hub's byte-pair tokenizers use the API from before 1.0.
         "tweepy>=4.17",

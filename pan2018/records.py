@@ -137,6 +137,7 @@ class Records:
         return f"{language}: {text.format(sizes=sizes, **total)}"
 
 
+@tf.function(autograph=False)
 def _outline(record: tf.Tensor) -> dict[str, tf.Tensor]:
     author = parse_author(record)
     prints = {

@@ -70,7 +70,8 @@ def train(recipe: Recipe, source: Source, deadline: float) -> Trained:
                 )
                 details[language][split] = answers[split][language].scores_by_answer()
         held_out = Answers.join(some[language] for some in answers.values() if language in some)
-        details[language]["confusion"] = held_out.report()["confusion"]
+        report = held_out.report()
+        details[language] |= {name: report[name] for name in ("confusion", "independent_posts")}
     reports = {
         split: Answers.join(some.values()).report() for split, some in answers.items() if some
     }

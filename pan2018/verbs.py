@@ -61,11 +61,11 @@ def shares(table: "pd.DataFrame", metrics: dict[str, Any], classes: list[str]) -
     import numpy as np
     import pandas as pd
 
-    from poikeras.analysis.shares import class_shares, count
+    from poikeras.analysis.shares import class_shares, count, discounted_confusion
 
     tables = []
     for language, rows in table.groupby("language"):
-        confusion = np.array(metrics["languages"][language]["confusion"])
+        confusion = discounted_confusion(metrics["languages"][language])
         own = np.flatnonzero(confusion.sum(axis=1))
         counts = count(rows["predicted"], rows["language"])
         tables.append(class_shares(counts, confusion[np.ix_(own, own)], [classes[n] for n in own]))

@@ -89,7 +89,6 @@ class PostClassifier(Estimator[PostModel]):
             objects=str(objects) if objects else None,
         )
         self.verbose = verbose
-        self._explainer: Explainer | None = None
         self._unknown_encoders: list[str] = []  # The options that a loaded run couldn't restore.
 
     def fit(
@@ -169,10 +168,8 @@ class PostClassifier(Estimator[PostModel]):
         """Why one post gets its class. The result draws itself in a notebook, and has `save`."""
         run, post = self._fitted(), one_post(text, image, objects or self.layout.objects)
         bulk.photos_for(run.backend, post)  # Refuses a photo whose objects the model needs.
-        if self._explainer is None or self._explainer.model is not run.model:
-            self._explainer = Explainer(run.model, run.backend)
         row = post.rows.iloc[0]
-        return self._explainer(
+        return Explainer(run.model, run.backend)(
             row["text"], one_photo(row["image"]), read_objects(row.get("objects", ""))
         )
 

@@ -1,8 +1,10 @@
+import atexit
 import gc
 import json
 import os
 import re
 import string
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ from hypothesis import settings
 
 from poikeras.catalog import FUSIONS
 from poikeras.data.demo import write_demo
+from poikeras.deploy.versions import add_version
 from tests.support import OBJECT_WIDTH, object_row
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -21,6 +24,31 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["POIKERAS_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def replay():
+    """Exports skip their replay in a fresh process, which takes seconds. Returns the real one."""
+    from poikeras.deploy import checks
+
+    with pytest.MonkeyPatch.context() as patch:
+        real = checks._fresh_process
+        patch.setattr(checks, "_fresh_process", lambda: nullcontext(lambda draft: None))
+        yield real
+
+
+@pytest.fixture
+def replayed_exports(replay, monkeypatch):
+    """In this test, exports take every check."""
+    monkeypatch.setattr("poikeras.deploy.checks._fresh_process", replay)
+
+
+@pytest.fixture
+def empty_exports(monkeypatch):
+    """For tests that write a run folder and never read its export, which is the slow part."""
+    monkeypatch.setattr(
+        "poikeras.estimator.export_model", lambda _, base: add_version(base, Path.mkdir)
+    )
 
 
 @pytest.fixture(scope="session")
@@ -149,15 +177,15 @@ def cli(capsys):
     return cli
 
 
-def pytest_configure():
-    gc.set_threshold(50_000, 20, 100)  # As the command line does.
+def pytest_configure(config):
+    gc.set_threshold(50_000, 20, 100)  # These two are as in the command line.
+    atexit.register(gc.freeze)
     if "PYTEST_XDIST_WORKER" in os.environ:  # The workers fill the cores, and the models are tiny.
         os.environ |= dict.fromkeys(("TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS"), "1")
-    if os.environ.get("KERAS_BACKEND", "tensorflow") == "tensorflow":
-        import tensorflow as tf
+    elif config.getoption("numprocesses", None):
+        return  # This process only hands out the tests.
+    import tensorflow as tf
 
-        # Two logical devices stand in for two GPUs. This has to precede TensorFlow's first op.
-        (cpu,) = tf.config.list_physical_devices("CPU")
-        tf.config.set_logical_device_configuration(
-            cpu, [tf.config.LogicalDeviceConfiguration()] * 2
-        )
+    # Two logical devices stand in for two GPUs. This has to precede TensorFlow's first op.
+    (cpu,) = tf.config.list_physical_devices("CPU")
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)

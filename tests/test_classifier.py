@@ -56,6 +56,7 @@ def test_rows_come_back_in_order(classifier, frame, table):
     )
 
 
+@pytest.mark.usefixtures("empty_exports")
 def test_a_run_works_after_its_encoders_are_gone_and_it_has_moved(make, tiny, frame, tmp_path):
     copies = {key: shutil.copytree(path, tmp_path / "in" / key) for key, path in tiny.items()}
     frame = frame.rename(columns={"text": "tweet"}).assign(label=frame["id"] % 8 * 5)

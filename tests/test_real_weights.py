@@ -1,4 +1,4 @@
-"""The few tests that download MiniLM and EfficientNet-B0."""
+"""The few tests that download the encoders of `fast` and `default`."""
 
 import numpy as np
 import pytest
@@ -30,8 +30,10 @@ def test_token_ids_equal_the_references():
     assert pieces.to_list() == list(REFERENCE_IDS.values())
 
 
-def test_fast_learns_the_demo_from_both_modalities(table, tmp_path):
-    classifier = poikeras.PostClassifier(preset="fast").fit(table, out=tmp_path / "run")
+@pytest.mark.parametrize("preset", ["fast", "default"])
+def test_a_preset_learns_the_demo_from_both_modalities(preset, frame, tmp_path):
+    frame["split"] = ["train"] * 128 + ["dev"] * 16 + ["test"] * 16
+    classifier = poikeras.PostClassifier(preset=preset).fit(frame, out=tmp_path / "run")
     assert classifier.metrics_["test"]["accuracy"] > 0.8
     assert classifier.metrics_["tokens"]["unknown"] == 0
     scores = classifier.model_({"text": TEXTS, "image": IMAGES}).numpy()

@@ -17,6 +17,7 @@ from poikeras.deploy.backend import Backend
 from poikeras.deploy.bulk import ask, class_numbers, photos_for
 from poikeras.errors import PoikerasError
 from poikeras.metrics import score_report
+from poikeras.records.reader import photo_digest
 
 SEEN_SPLITS = ("train", "dev")  # The model was fitted to the one, and chosen by the other.
 
@@ -84,7 +85,7 @@ def evaluate_posts(
     has_image = np.array([bool(cell) for cell in labelled.rows[column]])
     has_image[list(answers.image_problems)] = False
     photos = photos_for(backend, labelled).read(range(len(labelled)))
-    identities = Identities.of(labelled.rows, photos, uses)
+    identities = Identities.of(labelled.rows, map(photo_digest, photos), uses)
     splits = recognise(identities, known)
     seen_in = np.where(np.isin(splits, SEEN_SPLITS), splits, "")
     return Evaluation(

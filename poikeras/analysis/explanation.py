@@ -86,17 +86,15 @@ class Explainer:
     def __init__(self, model: PostModel, backend: Backend) -> None:
         self.model, self.backend = model, backend
         self._modality = model.visual_input
-        specs = {name: tf.TensorSpec([None], tf.string) for name in model.input}
 
-        def look(post: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-            prepared = model.prepare(post)
-            features = model.encode(prepared)
-            seen = {k: v for k, v in (prepared | features).items() if k in ("pixels", "has_image")}
-            if model.fallbacks:
-                seen["fell_back"] = model.fallbacks.replaces(features)
-            return model.classify(features, attention=True) | seen
-
-        self._look = tf.function(look, [specs], autograph=False)
+    def _look(self, post: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+        """For one post, running the layers eagerly is quicker than tracing them."""
+        prepared = self.model.prepare(post)
+        features = self.model.encode(prepared)
+        seen = {k: v for k, v in (prepared | features).items() if k in ("pixels", "has_image")}
+        if self.model.fallbacks:
+            seen["fell_back"] = self.model.fallbacks.replaces(features)
+        return self.model.classify(features, attention=True) | seen
 
     def __call__(self, text: str, photo: bytes, objects: Objects) -> Explanation:
         visual = objects.packed() if self._modality == "objects" else photo

@@ -70,7 +70,6 @@ def evaluate(
 def _score(run: Path, posts: "Posts", uses: Fusion, mistakes: Path | None) -> dict[str, Any]:
     from poikeras import progress, run_folder
     from poikeras.analysis import gallery
-    from poikeras.analysis.evaluation import evaluate_posts
     from poikeras.data.fingerprints import CANNOT_TELL
 
     if mistakes:
@@ -78,7 +77,10 @@ def _score(run: Path, posts: "Posts", uses: Fusion, mistakes: Path | None) -> di
     fingerprints = run_folder.read_files(run).get(run_folder.FINGERPRINTS)
     if fingerprints is None:
         progress.say(CANNOT_TELL)
-    found = evaluate_posts(open_run(run), posts, uses, fingerprints)
+    export = open_run(run)
+    from poikeras.analysis.evaluation import evaluate_posts
+
+    found = evaluate_posts(export, posts, uses, fingerprints)
     if mistakes:
         found.write_mistakes(mistakes)
         progress.say(f"The worst mistakes are in {mistakes}, which shows people's posts.")

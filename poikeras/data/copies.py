@@ -75,7 +75,8 @@ def _alike_pairs(thumbnails: np.ndarray) -> list[tuple[int, int]]:
     distances, nearest = KDTree(coarse).query(
         coarse, CANDIDATES + 1, distance_upper_bound=MOST_DIFFERENCE * COARSE_SIDE
     )
-    candidates = zip(np.nonzero(distances < np.inf)[0], nearest[distances < np.inf], strict=True)
+    near = distances < np.inf
+    candidates = zip(np.nonzero(near)[0].tolist(), nearest[near].tolist(), strict=True)
     return [(a, b) for a, b in candidates if a != b and _are_alike(thumbnails[a], thumbnails[b])]
 
 

@@ -1,6 +1,5 @@
 """Telling which posts a run has seen, and which of the scored ones are not independent."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -53,11 +52,11 @@ class Identities:
     by_text: bool  # Whether the text alone makes two posts the same to the model.
 
     @classmethod
-    def of(cls, rows: pd.DataFrame, photos: Iterable[bytes], uses: Fusion) -> "Identities":
-        """`photos` are as `read_photo` gives them. They are read only if the model looks."""
+    def of(cls, rows: pd.DataFrame, photos: Iterable[str], uses: Fusion) -> "Identities":
+        """`photos` has each one's digest. It is read only if the model looks at photos."""
         rows = rows[["id", "text", "label", "group"]].assign(photo="")
         if uses.image:
-            rows["photo"] = [hashlib.sha256(photo).hexdigest() if photo else "" for photo in photos]
+            rows["photo"] = list(photos)
         return cls(rows, by_text=needs_text(uses))
 
     def select(self, keep: np.ndarray) -> "Identities":

@@ -65,7 +65,7 @@ class Client:
             retry=tenacity.retry_if_exception(_is_passing),
             stop=tenacity.stop_after_attempt(retries + 1),
             wait=tenacity.wait_exponential_jitter(
-                FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS, jitter=FIRST_WAIT_SECONDS
+                multiplier=FIRST_WAIT_SECONDS, max=LONGEST_WAIT_SECONDS, jitter=FIRST_WAIT_SECONDS
             ),
             reraise=True,
         )

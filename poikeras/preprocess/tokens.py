@@ -71,7 +71,8 @@ class Tokenizer(Composite):
 
     def _pieces(self, text: tf.Tensor) -> tf.RaggedTensor:
         if isinstance(self.vocabulary, keras_hub.tokenizers.BytePairTokenizer):
-            return byte_pair_ids(self.vocabulary, tf.strings.strip(text))
+            with tf.device("/CPU:0"):  # On a GPU, its `bincount` raises once op determinism is on.
+                return byte_pair_ids(self.vocabulary, tf.strings.strip(text))
         if not isinstance(self.vocabulary, keras_hub.tokenizers.WordPieceTokenizer):
             return self.vocabulary.tokenize(tf.strings.strip(text))
         if self._word_piece is None:  # A loaded layer gets its vocabulary after it is made.

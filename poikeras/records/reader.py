@@ -17,18 +17,18 @@ from poikeras.records.location import Location
 from poikeras.records.manifest import Manifest
 from poikeras.records.parsing import FEATURES
 
-VALUES_A_READ = 16
-
 
 @dataclass(frozen=True)
 class Split:
-    """One split: what is small stays in memory, and texts and photos are streamed."""
+    """One split: what is small stays in memory, and photos and objects are streamed."""
 
     name: str
     shards: list[str]
     ids: list[str]
     labels: np.ndarray
+    texts: list[str]
     places: list[str]
+    photo_digests: list[str]  # As `photo_digest` gives them.
     has_image: np.ndarray
     has_objects: np.ndarray
     digests: dict[str, str]  # Of `text`, `image`, `label`, and `objects` if there are any.
@@ -42,15 +42,12 @@ class Split:
         records = tf.data.TFRecordDataset(self.shards)
         return records.map(lambda record: tf.io.parse_single_example(record, spec)[feature])
 
-    def values(self, feature: str) -> Iterator[bytes]:
-        """As `stream`, for Python. Nothing is read until it is asked for."""
-        for batch in self.stream(feature).batch(VALUES_A_READ).as_numpy_iterator():
-            yield from batch
+    def text_batches(self, size: int) -> Iterator[tf.Tensor]:
+        return (tf.constant(self.texts[at : at + size]) for at in range(0, len(self), size))
 
     def identities(self, uses: Fusion) -> Identities:
-        texts = [text.decode(errors="replace") for text in self.values("text")]
-        columns = {"id": self.ids, "text": texts, "label": self.labels, "group": self.places}
-        return Identities.of(pd.DataFrame(columns, dtype=object), self.values("image"), uses)
+        columns = {"id": self.ids, "text": self.texts, "label": self.labels, "group": self.places}
+        return Identities.of(pd.DataFrame(columns, dtype=object), self.photo_digests, uses)
 
     def pick(self, feature: str, rows: list[int]) -> dict[int, bytes]:
         """One feature of a few posts."""
@@ -76,32 +73,46 @@ class Records:
         return hashlib.sha256(repr(content).encode()).hexdigest()
 
 
+def photo_digest(photo: bytes) -> str:
+    """It is empty for no photo. Runs store hashes of it, and TensorFlow never changes it."""
+    return tf.fingerprint([photo]).numpy().tobytes().hex() if photo else ""
+
+
+@tf.function(autograph=False)
 def _outline(record: tf.Tensor) -> dict[str, tf.Tensor]:
     post = tf.io.parse_single_example(record, FEATURES)
+    kept = {name: post[name] for name in ("id", "label", "group")} | {"whole_text": post["text"]}
     prints = {name: tf.fingerprint(post[name][None])[0] for name in ("text", "image", "objects")}
-    return (
-        post
-        | prints
-        | {f"has_{name}": tf.not_equal(post[name], "") for name in ("image", "objects")}
-    )
+    flags = {f"has_{name}": tf.not_equal(post[name], "") for name in ("image", "objects")}
+    return kept | prints | flags
 
 
 def _scan(name: str, shards: Mapping[Any, int]) -> Split:
     posts = outlines(shards, _outline)
     parts = ["text", "image", "label"] + ["objects"] * bool(posts["has_objects"].any())
-    digests = {part: hashlib.sha256(posts[part].data).hexdigest() for part in parts}
-    ids = [post_id.decode() for post_id in posts["id"]]
-    places = [place.decode() for place in posts["group"]]
-    flags = posts["has_image"], posts["has_objects"]
-    return Split(name, list(map(str, shards)), ids, posts["label"], places, *flags, digests)
+    photos = zip(posts["image"], posts["has_image"], strict=True)
+    return Split(
+        name=name,
+        shards=list(map(str, shards)),
+        ids=[post_id.decode() for post_id in posts["id"]],
+        labels=posts["label"],
+        texts=[text.decode(errors="replace") for text in posts["whole_text"]],
+        places=[place.decode() for place in posts["group"]],
+        photo_digests=[digest.tobytes().hex() if is_there else "" for digest, is_there in photos],
+        has_image=posts["has_image"],
+        has_objects=posts["has_objects"],
+        digests={part: hashlib.sha256(posts[part].data).hexdigest() for part in parts},
+    )
 
 
 def outlines(
     shards: Mapping[Any, int], outline: Callable[[tf.Tensor], dict[str, tf.Tensor]]
 ) -> dict[str, np.ndarray]:
-    """A few small values of every record. Each shard must be whole, and of its stated size."""
+    """A few small values of every record. Each shard must be whole, and of its stated size.
+
+    `outline` should be a `tf.function`, so that it is traced once for all shards.
+    """
     parts: list[dict[str, Any]] = []
-    outline = tf.function(outline, autograph=False)
     for path, size in shards.items():
         try:
             records = tf.data.TFRecordDataset(str(path)).map(outline).batch(size + 1)

@@ -206,7 +206,7 @@ def _tally(
 ) -> tuple[np.ndarray, int]:
     """Each post's length with its start and end tokens, and the number of unknown tokens."""
     lengths, unknown = [], 0
-    for texts in split.stream("text").batch(4096):
+    for texts in split.text_batches(4096):
         pieces = tokenizer.pieces(normalizer(texts))
         lengths.append(pieces.row_lengths().numpy() + 2)
         unknown += int(tf.math.count_nonzero(pieces.flat_values == tokenizer.unknown_id))

@@ -171,7 +171,7 @@ class _TextStage:
 
     def _sorted(self, split: Split) -> Iterator[tuple[np.ndarray, ...]]:
         """Batches of posts of one length, with their token ids and mask."""
-        for chunk, texts in enumerate(split.stream("text").batch(SORTED_TEXTS)):
+        for chunk, texts in enumerate(split.text_batches(SORTED_TEXTS)):
             ids, mask = (part.numpy() for part in self.tokenizer(self.normalizer(texts)))
             lengths = mask.sum(axis=1)
             order = np.argsort(lengths, kind="stable")

@@ -1,11 +1,11 @@
 """Training data, whether it comes as a table, as records, or from the demo generator."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from poikeras import progress
@@ -74,9 +74,7 @@ class Source:
 
     @property
     def has_texts(self) -> bool:
-        return any(
-            self._train["text"] if self._table else self.records.splits["train"].values("text")
-        )
+        return any(self._training_texts())
 
     def training_posts(self, *, with_image: bool) -> int:
         if self._table is not None:
@@ -87,12 +85,11 @@ class Source:
     @cached_property
     def foreign_share(self) -> float:
         """The share of the training texts that is not English, from an evenly spaced sample."""
-        if self._table is not None:
-            step = int(np.ceil(len(self._train) / LANGUAGE_SAMPLE))
-            return foreign_share(self._train["text"].tolist()[::step])
-        train = self.records.splits["train"]
-        sample = train.stream("text").shard(int(np.ceil(len(train) / LANGUAGE_SAMPLE)), 0)
-        return foreign_share([text.decode(errors="replace") for text in sample.as_numpy_iterator()])
+        texts = self._training_texts()
+        return foreign_share(texts[:: math.ceil(len(texts) / LANGUAGE_SAMPLE)])
+
+    def _training_texts(self) -> list[str]:
+        return self._train["text"].tolist() if self._table else self.records.splits["train"].texts
 
 
 @contextmanager

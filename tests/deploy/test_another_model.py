@@ -63,6 +63,7 @@ def test_a_byte_pair_model_holds_no_word_of_a_post_and_learns_none(other_run):
     assert not [node.op for node in graph.node if "Mutable" in node.op]
 
 
+@pytest.mark.usefixtures("replayed_exports")
 def test_the_verbs_work_under_such_names(cli, other_run, table, monkeypatch):
     assert cli("export", "proj [2027]/run", "--to", "models [x]")[0] == 0
     assert cli("records", "--data", table, "--out", "records [x]")[0] == 0

@@ -1,6 +1,5 @@
 import json
 import shutil
-from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -34,12 +33,6 @@ def copy(run, tmp_path):
 @pytest.fixture(scope="module")
 def majority(make, table):
     return make(fusion="majority").fit(table)
-
-
-@pytest.fixture
-def no_replay(monkeypatch):
-    """Skips the check in a fresh process, which takes seconds, and has tests of its own."""
-    monkeypatch.setattr(checks, "_fresh_process", lambda: nullcontext(lambda draft: None))
 
 
 def edit(path, **changes):
@@ -83,7 +76,6 @@ def test_the_warm_up_requests_can_be_answered(run, export):
     assert signatures == {"serving_default", "embeddings"}
 
 
-@pytest.mark.usefixtures("no_replay")
 def test_export_adds_the_next_version(cli, run, majority, tmp_path):
     (tmp_path / "9").mkdir()
     assert cli("export", run, "--to", tmp_path)[0] == 0
@@ -91,13 +83,13 @@ def test_export_adds_the_next_version(cli, run, majority, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["10", "11", "9"]
 
 
+@pytest.mark.usefixtures("replayed_exports")
 def test_an_export_with_other_scores_is_not_published(cli, copy, tmp_path):
     edit(copy / "export/1/assets.extra/check.json", outputs={"scores": [[0.125] * 8] * 4})
     assert "differ from the trained model's" in cli("export", copy, "--to", tmp_path / "base")[2]
     assert not list((tmp_path / "base").iterdir())
 
 
-@pytest.mark.usefixtures("no_replay")
 def test_other_classes_or_another_signature_need_asking_for(cli, majority, run, copy):
     with pytest.raises(poikeras.PoikerasError, match="the output embedding of embeddings"):
         majority.export(copy / "export")
@@ -114,7 +106,6 @@ def test_other_classes_or_another_signature_need_asking_for(cli, majority, run, 
         (tf.reduce_sum, "not the first dimension of the output y"),
     ],
 )
-@pytest.mark.usefixtures("no_replay")
 def test_what_the_server_cannot_run_is_refused(tmp_path, function, message):
     signature = tf.function(lambda x: {"y": function(x)}, [tf.TensorSpec([None])], autograph=False)
     with pytest.raises(poikeras.PoikerasError, match=message):
@@ -123,7 +114,6 @@ def test_what_the_server_cannot_run_is_refused(tmp_path, function, message):
         )
 
 
-@pytest.mark.usefixtures("no_replay")
 def test_a_full_disk_is_a_plain_error_and_leaves_no_draft(majority, tmp_path, monkeypatch):
     def fill_the_disk(*_):
         raise tf.errors.ResourceExhaustedError(None, None, "No space left on device")

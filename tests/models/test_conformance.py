@@ -22,6 +22,8 @@ def classifier(request, make, table, tmp_path_factory):
     classifier = make(fusion=fusion, preset=preset, learning_rate=0.003)
     classifier.folder = tmp_path_factory.mktemp(fusion) / "run"
     classifier.fit(table, out=classifier.folder)
+    # The export has the very graph that the classifier would trace for itself.
+    classifier._run.backend = Export(classifier.folder / "export" / "1")
     classifier.posts = {name: INPUTS[name] for name in classifier.model_.input}
     classifier.scores = classifier.model_(classifier.posts).numpy()
     return classifier
@@ -54,7 +56,7 @@ def test_the_keras_file_gives_the_same_scores(classifier):
 
 
 def test_the_export_gives_the_same_scores(classifier):
-    reply = Export(classifier.folder / "export" / "1")(**classifier.posts)
+    reply = classifier._run.backend(**classifier.posts)
     np.testing.assert_allclose(reply["scores"], classifier.scores, atol=1e-5)
     assert {len(value) for value in reply.values()} == {4}
     assert (reply["label"] == reply["classes"][range(4), reply["scores"].argmax(1)]).all()

@@ -64,7 +64,9 @@ def test_records_go_through_tensorflows_file_systems(cli, table, folder, tmp_pat
     assert Records(url).digest() == Records(folder).digest()
     assert "already exists" in cli("records", "--data", table, "--out", url)[2]
     options = ["--fusion", "majority", "--out", tmp_path / "run"]
-    assert "       16        2        2  Food" in cli("fit", "--data", url, *options)[2]
+    counts = [split.classes["Food"] for split in Records(url).manifest.splits.values()]
+    assert sum(counts) == 20
+    assert "{:9}{:9}{:9}  Food".format(*counts) in cli("fit", "--data", url, *options)[2]
 
 
 def test_an_interrupted_build_leaves_nothing(cli, table, tmp_path, monkeypatch):

@@ -1,24 +1,7 @@
 import pytest
 
-from poikeras import estimator
-from poikeras.deploy import export
-from poikeras.deploy.versions import add_version
 from poikeras.training import loop
 from poikeras.training.checkpoint import Checkpoint
-
-
-@pytest.fixture
-def empty_exports(monkeypatch):
-    """For tests that write a run folder and never read its export, which is the slow part."""
-    monkeypatch.setattr(
-        estimator, "export_model", lambda _, base: add_version(base, lambda draft: draft.mkdir())
-    )
-
-
-@pytest.fixture
-def unchecked_exports(monkeypatch):
-    """Real exports, without their replay in a fresh process."""
-    monkeypatch.setattr(export, "publish", lambda base, write, **_: add_version(base, write))
 
 
 @pytest.fixture(scope="session")

@@ -47,7 +47,6 @@ def test_two_devices_give_the_weights_of_one(source, tiny, monkeypatch, fusion, 
 @pytest.mark.parametrize(
     ("policy", "fusion"), [("mixed_bfloat16", "gated_xatt"), ("mixed_float16", "text")]
 )
-@pytest.mark.usefixtures("unchecked_exports")
 def test_mixed_precision_on_two_devices_exports_float32(source, tiny, tmp_path, policy, fusion):
     with open_workspace(tmp_path / "run") as workspace:
         choices = Choices(fusion=fusion, preset="best", epochs=3, batch_size=9, **tiny)

@@ -61,7 +61,6 @@ def test_a_nan_loss_exports_nothing(make, table, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
-@pytest.mark.usefixtures("unchecked_exports")
 def test_the_time_limit_ends_with_an_export(make, table, tmp_path):
     classifier = make(fusion="text", epochs=1000, time_limit=0.001)
     classifier.fit(table, out=tmp_path / "run")
