@@ -177,6 +177,18 @@ def cli(capsys):
     return cli
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest files go first, so that no worker is left with one at the end."""
+    slowest = (
+        "test_real_weights",
+        "test_conformance",
+        "test_verbs",
+        "test_devices",
+        "test_systems",
+    )
+    items.sort(key=lambda item: item.path.stem not in slowest)
+
+
 def pytest_configure(config):
     gc.set_threshold(50_000, 20, 100)  # These two are as in the command line.
     atexit.register(gc.freeze)
@@ -189,3 +201,5 @@ def pytest_configure(config):
     # Two logical devices stand in for two GPUs. This has to precede TensorFlow's first op.
     (cpu,) = tf.config.list_physical_devices("CPU")
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+    # Optimising a tiny model's graphs takes longer than running them. Exports are still optimised.
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})

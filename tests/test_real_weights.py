@@ -30,6 +30,15 @@ def test_token_ids_equal_the_references():
     assert pieces.to_list() == list(REFERENCE_IDS.values())
 
 
+@pytest.fixture
+def optimised_graphs():
+    """As users have them. The other tests go without."""
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
+    yield
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+
+
+@pytest.mark.usefixtures("optimised_graphs")
 @pytest.mark.parametrize("preset", ["fast", "default"])
 def test_a_preset_learns_the_demo_from_both_modalities(preset, frame, tmp_path):
     frame["split"] = ["train"] * 128 + ["dev"] * 16 + ["test"] * 16

@@ -58,7 +58,18 @@ def test_mistakes_get_one_message_and_leave_nothing(cli, table, tmp_path, argume
 
 def test_a_killed_run_resumes_when_its_command_is_repeated(cli, encoders, table, tmp_path):
     out = tmp_path / "run"
-    arguments = ["fit", "--data", table, "--epochs", 40, "--out", out, *encoders]
+    arguments = [
+        "fit",
+        "--data",
+        table,
+        "--fusion",
+        "text",
+        "--epochs",
+        40,
+        "--out",
+        out,
+        *encoders,
+    ]
     command = [sys.executable, "-m", "poikeras", *map(str, arguments)]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert any(line.startswith("Epoch 2/") for line in process.stderr)
