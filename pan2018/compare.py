@@ -13,7 +13,7 @@ from pan2018.source import Source
 from pan2018.systems import System, Systems
 from poikeras import progress
 from poikeras.catalog import short_name
-from poikeras.data.tables import write_table
+from poikeras.data.writers import write_table
 from poikeras.experiments.results import markdown_table
 
 TITLES = {"text": "Table 1: text", "image": "Table 2: images", "fusion": "Table 3: both"}

@@ -7,10 +7,10 @@ from pathlib import Path
 from pan2018.folders import find_photos, find_texts, language_folders, truth_places
 from pan2018.tweets import MAX_XML_BYTES, read_tweets
 from poikeras import progress
-from poikeras.data.formats import reading
+from poikeras.data.labels import label_key, one_spelling
 from poikeras.data.limits import MAX_AUTHOR_BYTES
 from poikeras.data.photos import UNDECODED, read_photo
-from poikeras.data.posts import label_key, one_spelling
+from poikeras.data.text_files import reading
 from poikeras.errors import PoikerasError, listing
 from poikeras.threads import CORES, map_ahead
 

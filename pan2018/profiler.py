@@ -17,7 +17,7 @@ from pan2018.training import train
 from poikeras import progress, run_folder
 from poikeras.analysis.report import render_report
 from poikeras.catalog import FUSIONS
-from poikeras.data.tables import format_table
+from poikeras.data.writers import format_table
 from poikeras.errors import PoikerasError
 from poikeras.estimator import Estimator, Run, run_config
 from poikeras.files import StrPath, local_path

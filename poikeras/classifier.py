@@ -23,7 +23,7 @@ from poikeras.data.objects import read_objects
 from poikeras.data.photos import one_photo
 from poikeras.data.posts import KEPT, Posts, Table, one_post
 from poikeras.data.recognition import layout_for, read_labelled, remember
-from poikeras.data.tables import format_table
+from poikeras.data.writers import format_table
 from poikeras.deploy import bulk
 from poikeras.errors import PoikerasError
 from poikeras.estimator import Estimator, Run, run_config

@@ -34,7 +34,7 @@ def tune(
         raise PoikerasError(f"`tune` is for posts. `fit --task {task}` makes its own choices.")
     choices = replace(choices, fusion=fusion or TASKS[task].fusion)
     start_tensorflow()
-    from poikeras.data.tables import write_table
+    from poikeras.data.writers import write_table
     from poikeras.experiments import tune as search
     from poikeras.experiments.folder import STORED_NOTICE
     from poikeras.training.devices import announcing_devices

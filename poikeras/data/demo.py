@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 from PIL import Image, ImageDraw
 
-from poikeras.data.tables import write_table
+from poikeras.data.writers import write_table
 
 SIDE = 128
 

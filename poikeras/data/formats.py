@@ -6,7 +6,6 @@ from poikeras.data.delimited import read_delimited
 from poikeras.data.headers import HeaderFinder, NoHeader, Rows
 from poikeras.data.json_files import read_json_table
 from poikeras.data.text_files import format_suffix, is_compressed
-from poikeras.data.text_files import reading as reading
 from poikeras.data.workbooks import read_workbook
 from poikeras.errors import PoikerasError
 

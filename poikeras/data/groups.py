@@ -23,14 +23,8 @@ def name_groups(rows: pd.DataFrame, photos: Sequence[str], *, by_text: bool = Tr
     `rows` has the columns `id`, `text`, `label` and `group`, and `photos` has one key for all the
     copies of a photo. Without `by_text`, equal texts link no posts.
     """
-    places, labels = rows["group"].to_numpy(object), rows["label"].to_numpy(object)
-    texts = np.array(repost_keys(rows["text"].tolist()), dtype=object)
-    pictures = np.array(photos, dtype=object)
-    row_numbers = np.arange(len(rows)).astype(str).astype(object)
-    pictures, texts = (
-        _without_placeholders(pictures, np.where(texts == "", row_numbers, texts), labels),
-        _without_placeholders(texts, places + " " + pictures, labels),
-    )
+    places = rows["group"].to_numpy(object)
+    texts, pictures = telling_keys(rows, photos)
     if (places != "").any():
         # Many places are called "Great food". Linking those would chain them all into one group.
         texts[[len(text) < STOCK_PHRASE_LENGTH for text in texts]] = ""
@@ -48,6 +42,18 @@ def name_groups(rows: pd.DataFrame, photos: Sequence[str], *, by_text: bool = Tr
     namesakes = firsts.groupby(firsts).cumcount()  # Ids may repeat, and so may unlinked texts.
     group_names = [f"{in_order[rank]} {n}" for rank, n in zip(firsts, namesakes, strict=True)]
     return np.array(group_names, dtype=object)[groups]
+
+
+def telling_keys(rows: pd.DataFrame, photos: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The key of each row's text, and of its photo. That of a placeholder is blank."""
+    places, labels = rows["group"].to_numpy(object), rows["label"].to_numpy(object)
+    texts = np.array(repost_keys(rows["text"].tolist()), dtype=object)
+    pictures = np.array(photos, dtype=object)
+    row_numbers = np.arange(len(rows)).astype(str).astype(object)
+    return (
+        _without_placeholders(texts, places + " " + pictures, labels),
+        _without_placeholders(pictures, np.where(texts == "", row_numbers, texts), labels),
+    )
 
 
 def components(count: int, links: Sequence[tuple[int, int]]) -> np.ndarray:

@@ -3,16 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from poikeras.data.groups import STOCK_PHRASE_LENGTH, repost_keys
+from poikeras.data.groups import STOCK_PHRASE_LENGTH, telling_keys
 from poikeras.data.splits import SplitPosts
 
 
 def crossings(data: SplitPosts) -> list[str]:
     """A line for each of texts, photos and places that held-out posts share with another split."""
     posts, rows, lines = data.posts, data.posts.rows, []
-    texts = [k if len(k) >= STOCK_PHRASE_LENGTH else "" for k in repost_keys(rows["text"].tolist())]
+    texts, photos = telling_keys(rows, data.photo_keys)
+    long_texts = [text if len(text) >= STOCK_PHRASE_LENGTH else "" for text in texts]
     rank = rows["split"].map({"train": 0, "dev": 1, "test": 2}).to_numpy()
-    for kind, keys in (("text", texts), ("photo", data.photo_keys), ("place", rows["group"])):
+    for kind, keys in (("text", long_texts), ("photo", photos), ("place", rows["group"])):
         values = np.array(keys, dtype=object)
         earliest = pd.Series(rank).groupby(pd.factorize(values)[0]).transform("min").to_numpy()
         repeated = np.flatnonzero((rank > earliest) & (values != ""))

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from poikeras.data.tables import column_key, unwrapped
+from poikeras.data.headers import column_key
+from poikeras.data.tables import unwrapped
 from poikeras.errors import PoikerasError
 
 KINDS = "jpe?g|jfif|png|gif|webp|bmp|tiff?|avif|hei[cf]"

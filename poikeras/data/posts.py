@@ -9,14 +9,19 @@ import numpy as np
 import pandas as pd
 
 from poikeras.data.formats import has_types
-from poikeras.data.labels import Label, commonest_values, inferred_values, plain_value
-from poikeras.data.labels import label_key as label_key
-from poikeras.data.labels import one_spelling as one_spelling
+from poikeras.data.headers import column_key
+from poikeras.data.labels import (
+    Label,
+    commonest_values,
+    inferred_values,
+    one_spelling,
+    plain_value,
+)
 from poikeras.data.layout import ROLES, SPLITS, Layout, column_flag
 from poikeras.data.limits import MAX_CHARACTERS
 from poikeras.data.objects import ObjectIndex
 from poikeras.data.photo_columns import refuse_photos
-from poikeras.data.tables import MissingColumn, column_key, table_chunks, unwrapped
+from poikeras.data.tables import MissingColumn, table_chunks, unwrapped
 from poikeras.data.workbooks import Uncomputed
 from poikeras.errors import PoikerasError, listing
 from poikeras.files import StrPath

@@ -7,12 +7,9 @@ import pandas as pd
 
 from poikeras.data import formats
 from poikeras.data.headers import HeaderFinder, NoHeader, Row, Rows
-from poikeras.data.headers import column_key as column_key
 from poikeras.data.text_files import format_suffix
 from poikeras.data.workbooks import count_sheets
 from poikeras.data.writers import as_typed
-from poikeras.data.writers import format_table as format_table
-from poikeras.data.writers import write_table as write_table
 from poikeras.errors import PoikerasError, listing
 
 CHUNK_ROWS = 2048

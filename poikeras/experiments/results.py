@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from poikeras.data.tables import write_table
+from poikeras.data.writers import write_table
 
 TITLES = {
     "macro_f1": "Macro F1",

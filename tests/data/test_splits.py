@@ -137,7 +137,9 @@ def test_a_given_split_that_parts_copies_of_a_file_is_named(tmp_path):
     ],
 )
 def test_a_placeholder_or_a_stock_caption_does_not_chain_the_table(columns):
-    sides = split(label=["a", "b"] * 100, **columns)["split"]
+    data = split_posts(posts(label=["a", "b"] * 100, **columns), 0)
+    assert not crossings(data)
+    sides = data.posts.rows["split"]
     for half in (sides[:100], sides[100:]):
         assert 0.6 < (half == "train").mean() < 0.95
 

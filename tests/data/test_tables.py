@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from poikeras import PoikerasError
 from poikeras.data.layout import Layout
 from poikeras.data.posts import read_posts
-from poikeras.data.tables import format_table
+from poikeras.data.writers import format_table
 from tests.support import encoded, picture
 
 CLEAN = 'id,text,label,split\n007,"café, ""hot""",Food,train\n1290000000000000001,NA,Park,dev\n'
