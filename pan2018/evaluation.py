@@ -12,7 +12,7 @@ from pan2018.corpus import Author, Content, read_accounts, read_contents
 from pan2018.scoring import ask
 from poikeras import progress, run_folder
 from poikeras.catalog import FUSIONS
-from poikeras.data.fingerprints import CANNOT_TELL, Fingerprints
+from poikeras.data.fingerprints import Fingerprints
 from poikeras.deploy.backend import Backend
 from poikeras.deploy.bulk import class_numbers
 
@@ -29,7 +29,7 @@ def evaluate_authors(
     truth = class_numbers(labels, backend.classes, lambda row: str(authors[row].xml))
     ids = [author.id for author in authors]
     accounts = read_accounts(groups, ids)
-    known = _trained_on(files)
+    known = Fingerprints.from_bytes(files.get(run_folder.FINGERPRINTS))
     prints: list[AuthorPrints] = []
 
     def contents() -> Iterator[Content]:
@@ -52,13 +52,6 @@ def evaluate_authors(
     )
     new = {"posts": 0} if trained.all() else _report(answers.select(~trained))
     return new | {"train": _report(answers.select(trained))}
-
-
-def _trained_on(files: Mapping[str, bytes]) -> Fingerprints:
-    if run_folder.FINGERPRINTS in files:
-        return Fingerprints.from_bytes(files[run_folder.FINGERPRINTS])
-    progress.say(CANNOT_TELL)
-    return Fingerprints({})
 
 
 def _report(answers: Answers) -> dict[str, Any]:

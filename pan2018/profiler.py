@@ -88,7 +88,7 @@ class AuthorProfiler(Estimator[AuthorModel]):
         self, corpus: StrPath, *, languages: Collection[str] = (), groups: StrPath | None = None
     ) -> dict[str, Any]:
         """The scores of the authors that are new to the model. The others' are under `train`."""
-        run, accounts = self._fitted(), Path(groups) if groups else None
+        run, accounts = self._fitted_to_evaluate(), Path(groups) if groups else None
         with progress.shown(self.verbose):
             authors = find_authors(Path(corpus), labelled=True, languages=languages)
             return evaluate_authors(run.backend, authors, run.config, run.files, accounts)

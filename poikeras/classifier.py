@@ -1,6 +1,5 @@
 """`PostClassifier`: train, predict, evaluate, save and export, from Python."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from functools import partial
@@ -17,7 +16,6 @@ from poikeras.analysis.evaluation import evaluate_posts
 from poikeras.analysis.explanation import Explainer, Explanation
 from poikeras.analysis.report import render_report
 from poikeras.catalog import ENCODERS, FUSIONS
-from poikeras.data.fingerprints import CANNOT_TELL
 from poikeras.data.layout import Layout
 from poikeras.data.objects import read_objects
 from poikeras.data.photos import one_photo
@@ -137,15 +135,13 @@ class PostClassifier(Estimator[PostModel]):
 
         `mistakes` names a private HTML page to write, which shows the worst of them.
         """
-        run = self._fitted()
+        run = self._fitted_to_evaluate()
         if mistakes:
             gallery.check_destination(Path(mistakes))
-        if run_folder.FINGERPRINTS not in run.files:
-            warnings.warn(CANNOT_TELL, stacklevel=2)
-        uses = FUSIONS[run.config["settings"]["fusion"]]
+        fusion, known = run.config["settings"]["fusion"], run.files.get(run_folder.FINGERPRINTS)
         with progress.shown(self.verbose), TemporaryDirectory() as scratch:
-            posts = read_labelled(data, layout_for(uses, self._scoring_layout()), Path(scratch))
-            found = evaluate_posts(run.backend, posts, uses, run.files.get(run_folder.FINGERPRINTS))
+            posts = read_labelled(data, layout_for([fusion], self._scoring_layout()), Path(scratch))
+            found = evaluate_posts(run.backend, posts, FUSIONS[fusion], known)
             if mistakes:
                 found.write_mistakes(Path(mistakes))
         reports = {name: found.report(found.seen_in == name) for name in sorted(set(found.seen_in))}
@@ -176,9 +172,7 @@ class PostClassifier(Estimator[PostModel]):
     def _train(
         self, data: Table | None, deadline: float, workspace: Workspace | None
     ) -> Run[PostModel]:
-        layout = layout_for(FUSIONS[self.choices.fusion], self.layout)
-        if self.choices.subset != "all":  # It picks posts by their photos.
-            layout = replace(layout, reads_photos=True)
+        layout = layout_for([self.choices.fusion], self.layout, self.choices.subset)
         with open_source(data, layout) as source:
             choices = for_modalities(self.choices, source)
             trained = train(choices, source, workspace=workspace, deadline=deadline)

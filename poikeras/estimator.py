@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ import keras
 
 import poikeras.models  # noqa: F401  It registers the layers that a stored model names.
 from poikeras import __version__, progress, run_folder
+from poikeras.data.fingerprints import CANNOT_TELL
 from poikeras.deploy.export import export_model
 from poikeras.deploy.signatures import InMemory, Model
 from poikeras.errors import PoikerasError
@@ -165,6 +167,13 @@ class Estimator(Generic[M]):
         if failures:
             lines = [f"The {part} failed: {first_line(error)}." for part, error in failures.items()]
             raise PoikerasError(" ".join(lines)) from next(iter(failures.values()))
+
+    def _fitted_to_evaluate(self) -> Run[M]:
+        """A warning reaches even a user who has turned messages off."""
+        run = self._fitted()
+        if run_folder.FINGERPRINTS not in run.files:
+            warnings.warn(CANNOT_TELL, stacklevel=3)
+        return run
 
     def _fitted(self) -> Run[M]:
         if self._run is None:

@@ -73,7 +73,7 @@ def evaluate_posts(
     backend: Backend, posts: Posts, uses: Fusion, fingerprints: bytes | None
 ) -> Evaluation:
     """`uses` is the run's fusion, and `fingerprints` the content of its file of them."""
-    known = Fingerprints.from_bytes(fingerprints) if fingerprints else Fingerprints({})
+    known = Fingerprints.from_bytes(fingerprints)
     labelled = posts.select(posts.rows["label"] != "")
     if not len(labelled):
         raise PoikerasError(f"{posts.source} has no labelled posts to evaluate.")

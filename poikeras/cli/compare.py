@@ -71,6 +71,7 @@ def compare(
             )
         return
     from poikeras.analysis import gallery
+    from poikeras.data.recognition import layout_for
     from poikeras.experiments import compare as comparison
     from poikeras.experiments.folder import STORED_NOTICE
     from poikeras.experiments.results import markdown, write_results
@@ -86,6 +87,7 @@ def compare(
         print(markdown(comparison.summarise(stored, baseline)))
         print(STORED_NOTICE)
         return
+    layout = layout_for(names, layout, choices.subset)
     with announcing_devices(), open_source(data, layout) as source:
         runs = comparison.compare(source, systems, seeds=seeds, out=out)
         summary = comparison.summarise(runs, baseline)

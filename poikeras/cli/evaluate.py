@@ -39,9 +39,12 @@ def evaluate(
     groups: Accounts = None,
 ) -> None:
     """Score a run on labelled posts. Splits, and the posts that it has seen, are scored apart."""
-    from poikeras import run_folder
+    from poikeras import progress, run_folder
+    from poikeras.data.fingerprints import CANNOT_TELL
 
     config = run_folder.read_config(run)
+    if not (run / run_folder.FINGERPRINTS).exists():
+        progress.say(CANNOT_TELL)
     authors = AuthorOptions(languages=language or (), groups=groups)
     if other := task_module(config["task"], layout, authors):
         if split or mistakes:
@@ -50,8 +53,8 @@ def evaluate(
         return
     from poikeras.data.recognition import layout_for, read_labelled
 
-    uses = FUSIONS[config["settings"]["fusion"]]
-    layout = layout_for(uses, replace(layout, trained_on=config["columns"]))
+    fusion = config["settings"]["fusion"]
+    layout = layout_for([fusion], replace(layout, trained_on=config["columns"]))
     if split:
         require_choice("split", split, SPLITS)
     with TemporaryDirectory() as scratch:
@@ -60,7 +63,7 @@ def evaluate(
             posts = posts.select(posts.rows["split"] == split)
         if not any(posts.rows["label"]):
             raise PoikerasError(f"{data} has no labelled {split + ' ' if split else ''}posts.")
-        reports = _score(run, posts, uses, mistakes)
+        reports = _score(run, posts, FUSIONS[fusion], mistakes)
     if as_json:
         print(json.dumps(reports, indent=2))
     else:
@@ -70,13 +73,10 @@ def evaluate(
 def _score(run: Path, posts: "Posts", uses: Fusion, mistakes: Path | None) -> dict[str, Any]:
     from poikeras import progress, run_folder
     from poikeras.analysis import gallery
-    from poikeras.data.fingerprints import CANNOT_TELL
 
     if mistakes:
         gallery.check_destination(mistakes)
     fingerprints = run_folder.read_files(run).get(run_folder.FINGERPRINTS)
-    if fingerprints is None:
-        progress.say(CANNOT_TELL)
     export = open_run(run)
     from poikeras.analysis.evaluation import evaluate_posts
 

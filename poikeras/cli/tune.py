@@ -34,12 +34,14 @@ def tune(
         raise PoikerasError(f"`tune` is for posts. `fit --task {task}` makes its own choices.")
     choices = replace(choices, fusion=fusion or TASKS[task].fusion)
     start_tensorflow()
+    from poikeras.data.recognition import layout_for
     from poikeras.data.writers import write_table
     from poikeras.experiments import tune as search
     from poikeras.experiments.folder import STORED_NOTICE
     from poikeras.training.devices import announcing_devices
     from poikeras.training.source import open_source
 
+    layout = layout_for([choices.fusion], layout, choices.subset)
     table = stored = search.stored_search(choices, trials=trials, out=out)
     if table is None:
         with announcing_devices(), open_source(data, layout) as source:

@@ -48,7 +48,10 @@ class Fingerprints:
         return file.getvalue()
 
     @classmethod
-    def from_bytes(cls, content: bytes) -> Self:
+    def from_bytes(cls, content: bytes | None) -> Self:
+        """A run that has no such file knows no example."""
+        if content is None:
+            return cls({})
         try:
             with np.load(io.BytesIO(content)) as arrays:
                 return cls({split: arrays[split].tolist() for split in SPLITS})

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from poikeras.catalog import Fusion
+from poikeras.catalog import FUSIONS, Fusion
 from poikeras.data.fingerprints import Fingerprints, fingerprint
 from poikeras.data.groups import STOCK_PHRASE_LENGTH, name_groups, repost_key
 from poikeras.data.layout import Layout
@@ -22,9 +22,12 @@ def needs_text(uses: Fusion) -> bool:
     return uses.text or not uses.image
 
 
-def layout_for(uses: Fusion, layout: Layout) -> Layout:
-    """The layout, less the checks on what this fusion doesn't read."""
-    return replace(layout, reads_text=needs_text(uses), reads_photos=uses.image or uses.objects)
+def layout_for(fusions: Iterable[str], layout: Layout, subset: str = "all") -> Layout:
+    """The layout, less the checks on what none of these fusions reads."""
+    uses = [FUSIONS[name] for name in fusions]
+    picks_by_photo = subset != "all"
+    reads_photos = picks_by_photo or any(one.image or one.objects for one in uses)
+    return replace(layout, reads_text=any(map(needs_text, uses)), reads_photos=reads_photos)
 
 
 def read_labelled(table: Table, layout: Layout, scratch: Path) -> Posts:

@@ -14,7 +14,8 @@ from scipy import sparse
 from poikeras.errors import PoikerasError
 
 # Lots are chance, so a class's part of a held-out split is kept within these multiples of its due.
-LEAST, MOST = 0.5, 2.5
+# Tighter bounds would apply more often, and then move posts whenever rows are added.
+LEAST, MOST = 0.3, 2.5
 
 
 def draw_lots(names: Sequence[str], seed: int) -> np.ndarray:

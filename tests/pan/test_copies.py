@@ -99,11 +99,11 @@ def test_training_authors_are_known_by_content_and_not_by_id(copied, tmp_path):
     assert report["classes"]["cook"]["posts"] == 1
 
 
-def test_a_run_without_fingerprints_says_that_it_cant_tell(copied, monkeypatch, capsys):
+def test_a_run_without_fingerprints_says_that_it_cant_tell(copied, monkeypatch):
     folder, profiler = copied
     monkeypatch.delitem(profiler._run.files, "fingerprints.npz")
-    assert profiler.evaluate(folder / "test")["posts"] == 12
-    assert "can't tell" in capsys.readouterr().err
+    with pytest.warns(UserWarning, match="can't tell"):
+        assert profiler.evaluate(folder / "test")["posts"] == 12
 
 
 def test_a_test_set_of_copies_gives_no_test_score(tmp_path, capsys):
