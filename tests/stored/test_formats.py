@@ -4,8 +4,10 @@ An archive holds demo records, a run of tiny random encoders, and its scores.
 """
 
 import json
+import shutil
 import tarfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,7 @@ import pan2018
 import poikeras
 from pan2018.records import Records as AuthorRecords
 from poikeras.deploy.saved import Export
+from poikeras.experiments.folder import read_description, read_run
 from poikeras.records.reader import Records
 
 
@@ -25,31 +28,60 @@ def unpack(name, folder):
     return folder
 
 
-@pytest.fixture(scope="module", params=["format-1"])
-def stored(request, tmp_path_factory):
-    return unpack(request.param, tmp_path_factory.mktemp(request.param))
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    return {
+        version: unpack(f"format-{version}", tmp_path_factory.mktemp("stored"))
+        for version in (1, 2)
+    }
 
 
-def test_records(stored):
-    records = Records(stored / "records")
-    assert [len(split) for split in records.splits.values()] == [16, 8, 8]
-    assert len(records.classes) == 8
+@pytest.mark.parametrize(("version", "sizes", "classes"), [(1, [16, 8, 8], 8), (2, [12, 6, 6], 3)])
+def test_records(stored, version, sizes, classes):
+    records = Records(stored[version] / "records")
+    assert [len(split) for split in records.splits.values()] == sizes
+    assert len(records.classes) == classes
 
 
-def test_run_folder_and_export(stored):
-    expected = json.loads((stored / "expected.json").read_text())
-    texts, images = expected["text"], [b"", (stored / "photo.png").read_bytes()]
-    classifier = poikeras.load(stored / "run")
+@pytest.mark.parametrize("version", [1, 2])
+def test_run_folder_and_export(stored, version):
+    """From version 2, the posts include one without text, and an empty one."""
+    folder = stored[version]
+    expected = json.loads((folder / "expected.json").read_text())
+    texts, photo = expected["text"], (folder / "photo.png").read_bytes()
+    images = [b"", photo, photo, b""][: len(texts)]
+    classifier = poikeras.load(folder / "run")
     scores = classifier.model_({"text": texts, "image": images})
     np.testing.assert_allclose(scores, expected["scores"], atol=1e-4)
-    reply = Export(stored / "run" / "export" / "1")(text=texts, image=images)
+    reply = Export(folder / "run" / "export" / "1")(text=texts, image=images)
     np.testing.assert_allclose(reply["scores"], expected["scores"], atol=1e-4)
-    assert (classifier.save(stored / "again") / "report.html").exists()
+    with mock.patch("poikeras.estimator.export_model"):  # The next test exports an old model.
+        assert (classifier.save(folder / "again") / "report.html").exists()
 
 
-def test_an_old_export_is_published_and_followed_by_a_new_one(cli, stored):
-    assert cli("export", stored / "run", "--to", stored / "base")[0] == 0
-    assert poikeras.load(stored / "run").export(stored / "base").name == "2"
+def test_an_old_run_is_exported_anew_after_its_own_export(cli, stored):
+    base = shutil.copytree(stored[1] / "run" / "export", stored[1] / "base")
+    assert cli("export", stored[1] / "run", "--to", base)[0] == 0
+    assert (
+        "embeddings" in Export(base / "2").signatures.keys() - Export(base / "1").signatures.keys()
+    )
+
+
+def test_a_stored_run_recognises_its_posts(cli, stored):
+    arguments = ["evaluate", stored[2] / "run", "--data", stored[2] / "posts.csv", "--json"]
+    reports = json.loads(cli(*arguments)[1])
+    assert {name: one["posts"] for name, one in reports.items()} == {
+        "train": 12,
+        "dev": 6,
+        "all": 6,
+    }
+
+
+def test_a_stored_experiment_opens(stored):
+    folder = stored[2] / "compare"
+    assert read_description(folder, {"kind": "compare"})["format_version"] == 2
+    (path,) = (folder / "runs").glob("*.json")
+    assert read_run(path)["test"]["accuracy"] == pytest.approx(1 / 3)
 
 
 @pytest.mark.parametrize("preset", ["default", "best"])
@@ -61,8 +93,9 @@ def test_runs_with_probes_tuned_layers_and_siglip(preset, tmp_path):
     np.testing.assert_allclose(scores, expected[preset], atol=1e-4)
 
 
-def test_an_author_run_and_its_records(tmp_path):
-    unpack("authors-1", tmp_path)
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_author_run_and_its_records(tmp_path, version):
+    unpack(f"authors-{version}", tmp_path)
     authors = AuthorRecords(tmp_path / "records").authors("en")
     assert (len(authors), authors.training) == (12, 8)
     records = list(tf.data.TFRecordDataset(authors.shards).as_numpy_iterator())[8:]
@@ -71,3 +104,9 @@ def test_an_author_run_and_its_records(tmp_path):
     np.testing.assert_allclose(profiler.model_({"author": records}), expected, atol=1e-4)
     reply = Export(tmp_path / "run" / "export" / "1")(author=records)
     np.testing.assert_allclose(reply["scores"], expected, atol=1e-4)
+
+
+def test_a_stored_run_recognises_its_authors(cli, tmp_path):
+    corpus = unpack("authors-2", tmp_path) / "corpus" / "train"
+    report = json.loads(cli("evaluate", tmp_path / "run", "--data", corpus, "--json")[1])
+    assert (report["posts"], report["train"]["posts"]) == (0, 8)
