@@ -6,9 +6,11 @@ import io
 import os
 import sys
 import warnings
+from typing import Annotated
 
 import typer
 
+from poikeras import __version__
 from poikeras.cli import (
     compare,
     demo_data,
@@ -28,7 +30,6 @@ from poikeras.errors import PoikerasError
 from poikeras.files import explaining_a_full_disk
 
 app = typer.Typer(
-    help="Classify social-media posts from their text and photos.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -49,6 +50,21 @@ for verb in (
     demo_data.demo_data,
 ):
     app.command()(verb)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"poikeras {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_verb(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Classify social-media posts from their text and photos."""
 
 
 def main(arguments: list[str] | None = None) -> None:

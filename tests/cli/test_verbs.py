@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pandas as pd
 import pytest
@@ -23,6 +24,10 @@ def test_help_loads_nothing_heavy():
     assert not loaded & {"tensorflow", "keras", "pandas", "numpy"}
 
 
+def test_the_version(cli):
+    assert cli("--version")[:2] == (0, f"poikeras {version('poikeras')}\n")
+
+
 def test_fit_without_data_is_a_quiet_demo_that_keeps_earlier_runs(encoders, run, tmp_path):
     (tmp_path / "runs").mkdir()
     (tmp_path / "runs" / "poi-gated_xatt").symlink_to(run)
@@ -30,7 +35,7 @@ def test_fit_without_data_is_a_quiet_demo_that_keeps_earlier_runs(encoders, run,
     arguments = ["--task", "poi", "--fusion", "gated_xatt", "--epochs", 1, *encoders]
     result = python("-m", "poikeras.fit", *arguments, cwd=tmp_path, env=environment)
     assert result.returncode == 0, result.stderr
-    assert any(line.startswith("No --data was given") for line in result.stderr.splitlines()[:2])
+    assert result.stderr.startswith("No --data was given")
     for noise in ("WARNING", "Warning", "oneDNN", "cuda", ".cc:"):
         assert noise not in result.stderr + result.stdout
     assert "test, without an image" in result.stdout
