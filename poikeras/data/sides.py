@@ -18,6 +18,12 @@ from poikeras.errors import PoikerasError
 LEAST, MOST = 0.3, 2.5
 
 
+class TooSmall(PoikerasError):
+    """The class `label` has too few groups to reach every split."""
+
+    label: str
+
+
 def draw_lots(names: Sequence[str], seed: int) -> np.ndarray:
     """A number from 0 to 1 for each name, which depends on nothing but that name and the seed."""
     digests = (hashlib.sha256(f"{seed} {name}".encode(errors="replace")) for name in names)
@@ -44,11 +50,13 @@ def choose_sides(
         members, counts = sizes.indices[span][order], sizes.data[span][order]
         sides[members] = _sides_of_class(sides[members], lots[members], counts, held_out)
         if len(set(sides[members])) <= len(held_out):
-            raise PoikerasError(
+            error = TooSmall(
                 f"the class {classes[number]!r} is too small to split into train, "
                 f"{', '.join(reversed(held_out))}. It has {int(counts.sum())} example(s) in "
                 f"{len(counts)} group(s)."
             )
+            error.label = classes[number]
+            raise error
     return sides[group_numbers]
 
 

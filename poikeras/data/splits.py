@@ -1,14 +1,14 @@
 """Train, dev and test splits of posts, which keep places and copies on one side."""
 
 from dataclasses import dataclass, replace
-from itertools import compress
 
 import numpy as np
+import pandas as pd
 
 from poikeras.data.copies import file_keys, picture_keys
 from poikeras.data.groups import name_groups
 from poikeras.data.posts import Posts
-from poikeras.data.sides import choose_sides
+from poikeras.data.sides import TooSmall, choose_sides
 from poikeras.errors import PoikerasError, listing
 
 HELD_OUT_SHARE = 0.1
@@ -42,23 +42,30 @@ def split_posts(posts: Posts, seed: int, *, by_text: bool = True) -> SplitPosts:
     if missing:
         photos = picture_keys(rows["image"].tolist(), files)
         free = rows["split"].isin(["", "train"]).to_numpy()
-        shares = dict.fromkeys(missing, HELD_OUT_SHARE)
-
-        def sides(photo_keys: list[str]) -> np.ndarray:
-            groups = name_groups(rows[free], list(compress(photo_keys, free)), by_text=by_text)
-            return choose_sides(rows["label"][free].to_numpy(), groups.tolist(), shares, seed)
-
+        keyed = rows.assign(file=files, picture=photos)[free]
         try:
-            try:
-                rows.loc[free, "split"] = sides(photos)
-            except PoikerasError:  # A class's photos look so alike that they make one group.
-                rows.loc[free, "split"] = sides(files)
-        except PoikerasError as error:
+            rows.loc[free, "split"] = _make_splits(keyed, missing, seed, by_text)
+        except TooSmall as error:
             raise PoikerasError(
                 f"{posts.source}: {error} Posts of one place, or with the same text or photo, "
                 "stay together. Add posts, merge it with another class, or give a split column."
             ) from None
     return SplitPosts(replace(posts, rows=rows), classes, len(posts) - len(labelled), photos)
+
+
+def _make_splits(rows: pd.DataFrame, held_out: list[str], seed: int, by_text: bool) -> np.ndarray:
+    """In a class whose photos look too alike to be split, only identical files stay together."""
+    labels, shares = rows["label"].to_numpy(), dict.fromkeys(held_out, HELD_OUT_SHARE)
+    photos = rows["picture"].tolist()
+    while True:
+        groups = name_groups(rows, photos, by_text=by_text)
+        try:
+            return choose_sides(labels, groups.tolist(), shares, seed)
+        except TooSmall as error:
+            looser = np.where(labels == error.label, rows["file"], photos).tolist()
+            if looser == photos:
+                raise
+            photos = looser
 
 
 def _splits_to_make(posts: Posts, classes: list[str]) -> list[str]:

@@ -159,15 +159,12 @@ def assemble(settings: Settings, source: Source) -> Assembly:
 
 def _fallbacks(settings: Settings, records: Records, widths: dict[str, int]) -> Fallbacks | None:
     """`widths` has those of the pooled vectors that can be probed, by modality."""
-    uses, train, class_count = (
-        FUSIONS[settings.fusion],
-        records.splits["train"],
-        len(records.classes),
-    )
+    uses, class_count = FUSIONS[settings.fusion], len(records.classes)
     if not settings.fallbacks or settings.fusion == "majority":
         return None
     if not (uses.text and (uses.image or uses.objects)):
         return Fallbacks(class_count)
+    train = records.splits["train"]
     has_photo = train.has_objects if uses.objects else train.has_image
     is_learnt = settings.subset == "all" and np.mean(~has_photo) >= LEARNT_WITHOUT_PHOTOS
     text = {name: width for name, width in widths.items() if name == "text"}

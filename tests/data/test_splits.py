@@ -116,6 +116,16 @@ def test_copies_of_a_photo_stay_on_one_side_whatever_their_name_size_or_format(t
     assert not crossings(data)
 
 
+def test_a_class_of_look_alikes_is_split_and_frees_no_other_copies():
+    alike = [encoded(picture(99), quality=quality) for quality in (70, 80, 90)]
+    copies = [encoded(picture(n // 2), quality=80 + n % 2) for n in range(120)]
+    data = split_posts(posts(image=alike + copies, label=["rare"] * 3 + ["common"] * 120), 0)
+    sides = data.posts.rows["split"].to_numpy()
+    assert len(set(sides[:3])) == 3
+    assert (sides[3::2] == sides[4::2]).all()
+    assert crossings(data)[0].startswith("2 dev or test post(s) share their photo")
+
+
 def test_a_given_split_that_parts_copies_of_a_file_is_named(tmp_path):
     for name in ("a.jpg", "b.jpg"):
         (tmp_path / name).write_bytes(photos(1)[0])
