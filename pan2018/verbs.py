@@ -1,6 +1,5 @@
 """What the command line's verbs do for `--task pan`. Each imports what is slow when it runs."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -14,7 +13,7 @@ from poikeras.cli.backends import open_run
 from poikeras.cli.display import print_classes, print_scores, print_table
 from poikeras.cli.options import AuthorOptions
 from poikeras.errors import PoikerasError, require_choice
-from poikeras.files import local_path, require_vacant
+from poikeras.files import as_json_text, local_path, require_vacant
 from poikeras.quiet import start_tensorflow
 from poikeras.training.presets import Choices
 
@@ -84,7 +83,7 @@ def evaluate(
     config, files = run_folder.read_config(run), run_folder.read_files(run)
     report = evaluate_authors(model, authors, config, files, groups)
     if as_json:
-        print(json.dumps(report, indent=2))
+        print(as_json_text(report))
         return
     parts = {"new": report, "train": report["train"]} if "train" in report else {"all": report}
     parts = {name: part for name, part in parts.items() if part["posts"]}

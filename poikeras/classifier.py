@@ -20,7 +20,7 @@ from poikeras.data.layout import Layout
 from poikeras.data.objects import read_objects
 from poikeras.data.photos import one_photo
 from poikeras.data.posts import KEPT, Posts, Table, one_post
-from poikeras.data.recognition import layout_for, read_labelled, remember
+from poikeras.data.recognition import Identities, layout_for, read_labelled, remember
 from poikeras.data.writers import format_table
 from poikeras.deploy import bulk
 from poikeras.errors import PoikerasError
@@ -202,12 +202,14 @@ def _data_files(trained: Trained, records: Records) -> dict[str, bytes]:
     """What a run keeps about its posts. None of it holds a text or a photo."""
     ids = [trained.split.ids[row] for row in trained.rows]
     predictions = bulk.prediction_table(ids, trained.scores, records.classes)
-    sides = [(post_id, name) for name, split in records.splits.items() for post_id in split.ids]
-    uses = FUSIONS[trained.settings.fusion]
-    known = remember({name: split.identities(uses) for name, split in records.splits.items()})
+    splits, uses = records.splits.values(), FUSIONS[trained.settings.fusion]
+    posts = Identities.join([split.identities(uses) for split in splits])
+    sides = posts.rows[["id"]].assign(split=[split.name for split in splits for _ in split.ids])
+    photos = (photo for split in splits for photo in split.stream("image").as_numpy_iterator())
+    known = remember(posts, photos, sides["split"].tolist())
     return {
         run_folder.PREDICTIONS: format_table(predictions).encode(),
-        run_folder.SPLITS: format_table(pd.DataFrame(sides, columns=["id", "split"])).encode(),
+        run_folder.SPLITS: format_table(sides).encode(),
         run_folder.FINGERPRINTS: known.to_bytes(),
     }
 

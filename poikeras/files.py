@@ -110,20 +110,20 @@ def is_whole_zip(path: Path) -> bool:
 
 def write_json(path: Path, content: Any) -> None:
     with staged(path) as draft:
-        draft.write_text(_as_json(content) + "\n", encoding="utf-8")
+        draft.write_text(as_json_text(content) + "\n", encoding="utf-8")
 
 
-def _as_json(content: Any, indent: str = "") -> str:
+def as_json_text(content: Any, indent: str = "") -> str:
     """Indented, except that a list of plain values, such as a matrix's row, takes one line."""
     inner = indent + "  "
     if isinstance(content, dict) and content:
         lines = [
-            f"{inner}{_as_json(str(key))}: {_as_json(value, inner)}"
+            f"{inner}{as_json_text(str(key))}: {as_json_text(value, inner)}"
             for key, value in content.items()
         ]
         return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
     if isinstance(content, list) and content and isinstance(content[0], dict | list):
-        lines = [inner + _as_json(item, inner) for item in content]
+        lines = [inner + as_json_text(item, inner) for item in content]
         return "[\n" + ",\n".join(lines) + f"\n{indent}]"
     return json.dumps(content, ensure_ascii=False, separators=(",", ":"))
 

@@ -4,11 +4,16 @@ import html
 import json
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 import poikeras
 from poikeras import PoikerasError
+from poikeras.catalog import FUSIONS
+from poikeras.data.recognition import Identities, recognise, remember
+from tests.support import encoded, picture
 
 
 @pytest.fixture
@@ -48,6 +53,26 @@ def test_reposts_of_training_posts_are_recognised_and_new_posts_are_not(classifi
     assert (report["posts"], report["train"]["posts"], len(report)) == (0, 9, 2)
     new = classifier.evaluate(train[:3].assign(text=["pizza", "", "a new one"], image=""))
     assert (new["posts"], "train" in new) == (3, False)
+
+
+def test_photos_are_recognised_in_another_size_and_format(classifier, sides):
+    shown = sides[sides["image"] != ""]
+    copies = [encoded(Image.open(path).resize((100, 100)), "PNG") for path in shown["image"]]
+    report = classifier.evaluate(shown.assign(text="", image=copies))
+    counts = shown["split"].value_counts()
+    assert (report["train"]["posts"], report["posts"]) == (counts["train"], counts["test"])
+
+
+def test_a_cut_off_repost_is_recognised_and_a_placeholder_is_not():
+    def posts(texts, photos):
+        rows = pd.DataFrame({"id": texts, "text": texts, "group": ""})
+        rows["label"] = np.arange(len(rows)) % 2
+        return Identities.of(rows, [photo.hex() for photo in photos], FUSIONS["concat"]), photos
+
+    long, placeholder = "a long walk by the lake, " * 5, encoded(picture())
+    trained = posts([long, *(f"post {n}" for n in range(30))], [b""] + [placeholder] * 30)
+    new = posts([f"RT @ann: {long[:110]}…", "post 3", "post 99"], [b"", placeholder, placeholder])
+    assert recognise(*new, remember(*trained, ["train"] * 31)).tolist() == ["train", "train", ""]
 
 
 def test_the_command_keeps_splits_apart(cli, run, frame, sides, tmp_path):

@@ -84,9 +84,9 @@ def evaluate_posts(
     column = "objects" if uses.objects and "objects" in labelled.rows else "image"
     has_image = np.array([bool(cell) for cell in labelled.rows[column]])
     has_image[list(answers.image_problems)] = False
-    photos = photos_for(backend, labelled).read(range(len(labelled)))
-    identities = Identities.of(labelled.rows, map(photo_digest, photos), uses)
-    splits = recognise(identities, known)
+    photos, everyone = photos_for(backend, labelled), range(len(labelled))
+    identities = Identities.of(labelled.rows, map(photo_digest, photos.read(everyone)), uses)
+    splits = recognise(identities, photos.read(everyone), known)
     seen_in = np.where(np.isin(splits, SEEN_SPLITS), splits, "")
     return Evaluation(
         labelled, identities, backend.classes, truth, answers.values, has_image, seen_in

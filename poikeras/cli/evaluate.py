@@ -1,4 +1,3 @@
-import json
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,6 +19,7 @@ from poikeras.cli.options import (
 )
 from poikeras.data.layout import SPLITS, Layout
 from poikeras.errors import PoikerasError, require_choice
+from poikeras.files import as_json_text
 
 if TYPE_CHECKING:
     from poikeras.data.posts import Posts
@@ -65,7 +65,7 @@ def evaluate(
             raise PoikerasError(f"{data} has no labelled {split + ' ' if split else ''}posts.")
         reports = _score(run, posts, FUSIONS[fusion], mistakes)
     if as_json:
-        print(json.dumps(reports, indent=2))
+        print(as_json_text(reports))
     else:
         _print(reports)
 

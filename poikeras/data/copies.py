@@ -2,7 +2,9 @@
 
 import hashlib
 import io
+import math
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ import pandas as pd
 from PIL import Image, ImageOps
 from scipy.spatial import KDTree
 
+from poikeras.data.fingerprints import fingerprint
 from poikeras.data.groups import components
 from poikeras.data.limits import MAX_BYTES
 from poikeras.data.photos import read_photo
@@ -21,6 +24,8 @@ COARSE_SIDE = 4  # Of those that are searched for candidates.
 CANDIDATES = 6
 # Copies differ by less than this many levels of 255, and by less than this share of their contrast.
 MOST_DIFFERENCE, MOST_SHARE_OF_CONTRAST = 5.0, 0.1
+LOOKS, PLANES_A_LOOK = 10, 96
+LEAST_CONTRAST = 3  # A flatter picture has no look of its own.
 
 Photo = str | bytes  # A path, or a file's bytes. It is empty for no photo.
 
@@ -43,6 +48,32 @@ def picture_keys(photos: Sequence[Photo], files: Sequence[str]) -> list[str]:
     firsts = pd.Series(list(readable)).groupby(sets).transform("first")
     first_of = dict(zip(readable, firsts, strict=True))
     return [first_of.get(key, key) for key in files]
+
+
+def look_fingerprints(photo: Photo) -> list[int]:
+    """Hashes of how a photo looks. A copy in another size or format shares at least one.
+
+    Each covers the sides of some fixed planes that its thumbnail lies on. Near-equal thumbnails
+    seldom fall on different sides, and a hash of so many sides can't be turned back into a picture.
+    """
+    thumbnail = _thumbnail(photo) if photo else None
+    if thumbnail is None or _contrast(thumbnail) < LEAST_CONTRAST:
+        return []
+    centred = thumbnail - thumbnail.mean(axis=(0, 1))
+    sides = np.packbits(np.einsum("lpv,v->lp", _planes(), centred.ravel().astype("f4")) > 0, axis=1)
+    return [fingerprint("look", some.tobytes()) for some in sides]
+
+
+@cache
+def _planes() -> np.ndarray:
+    """Stored runs depend on these, so they come from a hash, and not from NumPy's generator."""
+    shape = (LOOKS, PLANES_A_LOOK, SIDE * SIDE * 3)
+    octets = hashlib.shake_256(b"planes").digest(math.prod(shape))
+    return np.frombuffer(octets, np.uint8).reshape(shape).astype("f4") - 127.5
+
+
+def _contrast(thumbnail: np.ndarray) -> float:
+    return float(np.sqrt(thumbnail.var(axis=(0, 1)).mean()))
 
 
 def _file_key(photo: Photo) -> str:
@@ -82,5 +113,4 @@ def _alike_pairs(thumbnails: np.ndarray) -> list[tuple[int, int]]:
 
 def _are_alike(first: np.ndarray, second: np.ndarray) -> bool:
     difference = float(np.sqrt(np.mean(np.square(first.astype(float) - second))))
-    contrast = float(np.sqrt(first.var(axis=(0, 1)).mean()))
-    return difference < min(MOST_DIFFERENCE, MOST_SHARE_OF_CONTRAST * contrast)
+    return difference < min(MOST_DIFFERENCE, MOST_SHARE_OF_CONTRAST * _contrast(first))

@@ -17,6 +17,7 @@ from poikeras.errors import PoikerasError
 
 SEPARATORS = ",;\t|"
 NO_SEPARATOR = "\ud800"  # No decoded text holds a lone surrogate.
+HIDDEN_RETURN = "\ud801"
 WELL_QUOTED = re.compile(r'"([^"]|"")*+"')
 
 
@@ -93,14 +94,32 @@ def _leading_rows(top_lines: Sequence[str], separator: str) -> list[Row]:
 def _records(path: Path, encoding: str, header: Header) -> Iterator[list[str]]:
     def body() -> Iterator[str]:
         with reading(path, encoding) as file:
-            text = lines(file)
+            text = _with_returns_hidden(lines(file))
             for _ in islice(_reader(text, header.separator), header.row):
                 pass
             yield from text
 
     plain = header.separator == "\t" and _quotes_are_text(body(), len(header.cells))
     quoting = csv.QUOTE_NONE if plain else csv.QUOTE_MINIMAL
-    return _reader(body(), header.separator, quoting=quoting, strict=True)
+    for cells in _reader(body(), header.separator, quoting=quoting, strict=True):
+        yield [cell.replace(HIDDEN_RETURN, "\r") for cell in cells]
+
+
+def _with_returns_hidden(text: Iterator[str]) -> Iterator[str]:
+    """In a file whose lines end in "\\n", a lone "\\r" is text. pandas leaves one unquoted."""
+    first = next(text, "")
+    yield first
+    if "\r" in first[-2:]:
+        yield from text
+    pieces: list[str] = []
+    for piece in text:
+        if piece.endswith("\r") and len(pieces) < MAX_CHARACTERS:
+            pieces.append(piece[:-1] + HIDDEN_RETURN)
+        else:
+            yield "".join([*pieces, piece])
+            pieces = []
+    if pieces:
+        yield "".join(pieces)
 
 
 def _quotes_are_text(body: Iterable[str], width: int) -> bool:

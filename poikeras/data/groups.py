@@ -73,7 +73,7 @@ def _without_placeholders(keys: np.ndarray, rest: np.ndarray, labels: np.ndarray
     """Blanks each key that stands in for content, rather than being a copy of some.
 
     Such a key comes with many different posts, whose other content is in `rest`. It tells
-    nothing of their label, or else it is on most of a class.
+    nothing of their label, or else it is on so much of a class that this could hardly be split.
     """
     table = pd.DataFrame({"key": keys, "rest": rest, "label": labels}, dtype=object)
     class_sizes = table["label"].value_counts()
@@ -83,9 +83,11 @@ def _without_placeholders(keys: np.ndarray, rest: np.ndarray, labels: np.ndarray
     placeholders = set()
     for key, some in common.groupby("key")["label"]:
         counts = some.value_counts()
+        others = class_sizes[counts.index] - counts  # The other posts of each of its classes.
         is_mixed = counts.max() < AGREEING_LABELS * len(some)
         is_widespread = companions[key] > min(MANY_POSTS, len(keys) / 10)
-        if (is_mixed and is_widespread) or (counts > class_sizes[counts.index] / 2).any():
+        fills_a_class = (counts > others) & ((companions[key] > MANY_POSTS) | (others < 2))
+        if (is_mixed and is_widespread) or fills_a_class.any():
             placeholders.add(key)
     return np.array(["" if key in placeholders else key for key in keys], dtype=object)
 

@@ -11,6 +11,7 @@ MAX_CHARACTERS = 131_072  # Of a text in a table. It is also the limit of the `c
 MAX_OBJECTS = 36  # Of a photo.
 TOLERATED_FAILURES = 0.05  # The share of a large job's photos that may be left out.
 FEW_FAILURES = 3  # A small job may leave out so many, if they are at most half of its photos.
+SEVERAL_POSTS = 5
 MAX_AUTHOR_TWEETS = 10_000
 MAX_AUTHOR_PHOTOS = 100
 MAX_AUTHOR_BYTES = 120_000_000
@@ -28,6 +29,7 @@ def is_too_narrow(width: Any, height: Any) -> Any:
     return too_wide | too_tall
 
 
-def tolerated_failures(photos: int) -> int:
+def tolerated_failures(photos: int, posts: int = 0) -> int:
     """How many of a job's photos may be left out. More than that suggests a wrong folder."""
-    return max(int(TOLERATED_FAILURES * photos), min(FEW_FAILURES, photos // 2))
+    one_among_many = int(posts >= SEVERAL_POSTS)  # Even if it is their only photo.
+    return max(int(TOLERATED_FAILURES * photos), min(FEW_FAILURES, photos // 2), one_among_many)

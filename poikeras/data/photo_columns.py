@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 
 from poikeras.data.headers import column_key
 from poikeras.data.tables import unwrapped
 from poikeras.errors import PoikerasError
 
 KINDS = "jpe?g|jfif|png|gif|webp|bmp|tiff?|avif|hei[cf]"
-PHOTO_NAME = re.compile(rf"\.({KINDS})\s*$", re.IGNORECASE)
+PHOTO_NAME = re.compile(rf"""\.({KINDS})[\s'"\])]*$""", re.IGNORECASE)  # Perhaps in a list.
 PHOTO_LINK = re.compile(rf"(\.|format=)({KINDS})($|[?&#:])|^data:image/", re.IGNORECASE)
 LINK = re.compile(r"\s*(https?://|data:)\S+\s*$", re.IGNORECASE)
 PHOTO_START = re.compile(
@@ -26,15 +27,18 @@ ACCOUNT_HEADER = re.compile(r"profile|avatar|banner")  # A picture of the author
 FILES_OPENED = 16  # For each column, in search of photos whose names have no extension.
 
 
-def refuse_photos(column: pd.Series, source: str, folder: Path) -> None:
-    """Raises if the column holds the posts' photos. Paths in it are relative to `folder`."""
+def photo_refusal(column: pd.Series, source: str, folder: Path) -> PoikerasError | None:
+    """The error to raise, if the column holds the posts' photos. Its paths start at `folder`."""
     header = column_key(column.name)
     values = list(_values(column))
     texts = [value for value in values if isinstance(value, str)]
     links = [text for text in texts if LINK.match(text)]
     names = [text for text in texts if not LINK.match(text)]
     advice = "Name it with --image-column"
-    if any(isinstance(value, bytes) and PHOTO_START.match(value) for value in values):
+    if any(isinstance(value, Image.Image) for value in values):
+        content = "photos"
+        advice = "Put their files' bytes in a column 'image'"
+    elif any(isinstance(value, bytes) and PHOTO_START.match(value) for value in values):
         content = "photos"
     elif any(map(PHOTO_NAME.search, names)) or _some_are_photo_files(names, folder):
         content = "photo paths"
@@ -42,9 +46,9 @@ def refuse_photos(column: pd.Series, source: str, folder: Path) -> None:
         content = "links to photos"
         advice = "Download them, and put their paths in a column 'image'"
     else:
-        return
-    raise PoikerasError(
-        f"{source} has no column 'image', but {column.name!r} holds {content}. "
+        return None
+    return PoikerasError(
+        f"{source} has no photos in a column 'image', but {column.name!r} holds {content}. "
         f"{advice}, or remove it to go without photos."
     )
 

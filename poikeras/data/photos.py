@@ -181,10 +181,11 @@ class Failures:
     it never goes on with text alone by accident. Missing files are counted at once."""
 
     def __init__(self, readers: Iterable[PhotoReader] = (), *, photos: int = 0) -> None:
-        self.photos, self.total_bytes, self.count = photos, 0, 0
+        self.photos, self.posts, self.total_bytes, self.count = photos, 0, 0, 0
         self._first: list[str] = []
         for reader in readers:
             self.photos += reader.count
+            self.posts += len(reader.posts)
             self.total_bytes += reader.total_bytes
             self._note(reader.described())
         self.add([])
@@ -192,7 +193,7 @@ class Failures:
 
     def add(self, problems: list[str]) -> None:
         self._note(problems)
-        most = tolerated_failures(self.photos)
+        most = tolerated_failures(self.photos, self.posts)
         if self.count > most:
             raise PoikerasError(
                 f"{self._first[0]} At least {self.count:,} of {self.photos:,} photo(s) can't be "

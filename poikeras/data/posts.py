@@ -20,7 +20,7 @@ from poikeras.data.labels import (
 from poikeras.data.layout import ROLES, SPLITS, Layout, column_flag
 from poikeras.data.limits import MAX_CHARACTERS
 from poikeras.data.objects import ObjectIndex
-from poikeras.data.photo_columns import refuse_photos
+from poikeras.data.photo_columns import photo_refusal
 from poikeras.data.tables import MissingColumn, table_chunks, unwrapped
 from poikeras.data.workbooks import Uncomputed
 from poikeras.errors import PoikerasError, listing
@@ -126,12 +126,16 @@ def post_chunks(
         frames = table_chunks(path, key_columns=key_columns, encoding=layout.encoding, flag=flag)
         source, folder = str(path), path.parent
     before, index = 0, ObjectIndex(Path(layout.objects).expanduser()) if layout.objects else None
+    expects_photos, refusal = layout.reads_photos and "image" not in layout.columns, None
     for frame in frames:
         find_column(frame, source, key_columns, flag)
         rows = _rows(frame, source, layout, ROLES if labelled else ("text", "image", "id"), before)
         has_photos = find_column(frame, source, layout.names("image"), None) is not None
-        if layout.reads_photos and not has_photos:
-            _refuse_unnamed_photos(frame, source, layout, folder)
+        expects_photos = expects_photos and not any(rows["image"])
+        if expects_photos and not refusal:
+            refusal = _unnamed_photos(frame, source, layout, folder)
+        if refusal and not has_photos:
+            raise refusal
         if index:
             if not has_photos:
                 find_column(frame, source, layout.names("id"), "--id-column")
@@ -143,6 +147,8 @@ def post_chunks(
         values = _label_values(frame, rows, source, layout) if labelled else {}
         yield Posts(rows, source, values)
         before += len(rows)
+    if refusal and expects_photos:  # The table has a column of photos, but it is blank throughout.
+        raise refusal
     if index:
         index.check()
 
@@ -194,11 +200,12 @@ def find_column(frame: pd.DataFrame, source: str, names: list[str], flag: str | 
     return None
 
 
-def _refuse_unnamed_photos(frame: pd.DataFrame, source: str, layout: Layout, folder: Path) -> None:
+def _unnamed_photos(
+    frame: pd.DataFrame, source: str, layout: Layout, folder: Path
+) -> PoikerasError | None:
     taken = {column_key(name) for role in ROLES for name in layout.names(role)}
-    for header, column in frame.items():
-        if column_key(header) not in taken:
-            refuse_photos(column, source, folder)
+    others = (column for header, column in frame.items() if column_key(header) not in taken)
+    return next(filter(None, (photo_refusal(column, source, folder) for column in others)), None)
 
 
 def read_cells(column: pd.Series, source: str, role: str) -> pd.Series:

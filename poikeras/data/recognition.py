@@ -1,20 +1,27 @@
 """Telling which posts a run has seen, and which of the scored ones are not independent."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from poikeras.catalog import FUSIONS, Fusion
+from poikeras.data.copies import look_fingerprints
 from poikeras.data.fingerprints import Fingerprints, fingerprint
-from poikeras.data.groups import STOCK_PHRASE_LENGTH, name_groups, repost_key
-from poikeras.data.layout import Layout
+from poikeras.data.groups import STOCK_PHRASE_LENGTH, name_groups, repost_key, telling_keys
+from poikeras.data.layout import SPLITS, Layout
 from poikeras.data.posts import Posts, Table, read_posts
 from poikeras.data.tables import MissingColumn
+from poikeras.threads import CORES, map_ahead
+
+# A repost that was cut off is known by this much of its start. Hashes of several shorter starts
+# would let a text be guessed a few words at a time.
+START_LENGTH = 80
 
 
 def needs_text(uses: Fusion) -> bool:
@@ -62,6 +69,10 @@ class Identities:
             rows["photo"] = list(photos)
         return cls(rows, by_text=needs_text(uses))
 
+    @classmethod
+    def join(cls, parts: Sequence["Identities"]) -> "Identities":
+        return cls(pd.concat([part.rows for part in parts], ignore_index=True), parts[0].by_text)
+
     def select(self, keep: np.ndarray) -> "Identities":
         return Identities(self.rows.iloc[keep], self.by_text)
 
@@ -71,35 +82,52 @@ class Identities:
     def has_text(self) -> np.ndarray:
         return (self.rows["text"] != "").to_numpy()
 
-    def fingerprints(self) -> Iterable[tuple[list[int], list[int]]]:
-        """For each post: those of the whole of it, and those of its text or photo alone."""
-        for post_id, text, photo in self.rows[["id", "text", "photo"]].to_numpy():
+    def fingerprints(self, photos: Iterable[bytes]) -> Iterator["PostPrints"]:
+        """`photos` has each post's own. It is read only if the model looks at some."""
+        has_photos = (self.rows["photo"] != "").any()
+        looks = map_ahead(look_fingerprints, photos, workers=CORES) if has_photos else repeat([])
+        for (post_id, text, photo), look in zip(
+            self.rows[["id", "text", "photo"]].to_numpy(), looks, strict=has_photos
+        ):
             words = repost_key(text)
             whole = [fingerprint(post_id, words, photo)]  # This tells equal posts apart.
             if words or photo:
                 whole.append(fingerprint(words, photo))
-            parts = [fingerprint(photo)] if photo else []
-            if self.by_text and len(words) >= STOCK_PHRASE_LENGTH:
-                parts.append(fingerprint(words))
-            yield whole, parts
+            is_telling = self.by_text and len(words) >= STOCK_PHRASE_LENGTH
+            yield PostPrints(
+                whole,
+                text=[fingerprint(words), fingerprint(words[:START_LENGTH])] if is_telling else [],
+                photo=[fingerprint(photo), *look] if photo else [],
+            )
 
 
-def remember(splits: Mapping[str, Identities]) -> Fingerprints:
-    """A text or a photo that is in several splits, as a placeholder is, proves nothing alone."""
-    known: dict[str, list[int]] = {name: [] for name in splits}
-    splits_of_part = defaultdict(set)
-    for name, posts in splits.items():
-        for whole, parts in posts.fingerprints():
-            known[name] += whole
-            for part in parts:
-                splits_of_part[part].add(name)
-    for part, (name, *others) in splits_of_part.items():
-        if not others:
-            known[name].append(part)
-    return Fingerprints(known)
+@dataclass(frozen=True)
+class PostPrints:
+    """The fingerprints of a whole post, of its text alone, and of its photo alone."""
+
+    whole: list[int]
+    text: list[int]
+    photo: list[int]
 
 
-def recognise(posts: Identities, known: Fingerprints) -> np.ndarray:
+def remember(posts: Identities, photos: Iterable[bytes], splits: Sequence[str]) -> Fingerprints:
+    """`splits` has one per post. Placeholders, and what several splits have, prove nothing."""
+    known: defaultdict[str, list[int]] = defaultdict(list)
+    split_of_part: dict[int, str] = {}
+    texts, pictures = telling_keys(posts.rows, posts.rows["photo"].tolist())
+    for split, prints, text, picture in zip(
+        splits, posts.fingerprints(photos), texts, pictures, strict=True
+    ):
+        known[split] += prints.whole
+        for part in (prints.text if text else []) + (prints.photo if picture else []):
+            if split_of_part.setdefault(part, split) != split:
+                split_of_part[part] = "several"
+    for part, split in split_of_part.items():
+        known[split].append(part)
+    return Fingerprints({split: known[split] for split in SPLITS})
+
+
+def recognise(posts: Identities, photos: Iterable[bytes], known: Fingerprints) -> np.ndarray:
     """The run's split that had each post, or a copy of it, or else ""."""
-    found = [known.split_of(whole + parts) for whole, parts in posts.fingerprints()]
+    found = [known.split_of(one.whole + one.photo + one.text) for one in posts.fingerprints(photos)]
     return np.array(found, dtype=object)

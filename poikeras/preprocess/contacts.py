@@ -23,7 +23,7 @@ def _spelled_out(word: str) -> str:
 
 HIDDEN_AT = rf"{AT}|\s+{AT}\s+|{_spelled_out('at|arroba|@')}"
 HIDDEN_DOT = rf"{DOT}|\s+(?:dot|punto|\.)\s+|{_spelled_out('dot|punto|[.]')}"
-COMMON_ENDING = r"(?:com|net|org|edu|gov|co)\b"
+COMMON_ENDING = r"(?:com|net|org|edu|gov|co|ac|ar|au|br|ca|ch|cl|de|es|eu|fr|io|mx|nl|sa|uk)\b"
 DOMAIN = rf"{DOTTED_NAME}(?:(?:{HIDDEN_DOT})[a-z]{{2,}})+"
 MAILBOX = rf"{DOTTED_NAME}(?:(?:{HIDDEN_DOT}){DOTTED_NAME})*"
 E_MAIL = (
@@ -36,9 +36,16 @@ BARE_LINK = rf"{DOTTED_NAME}{DOT}[a-z]{{2,}}(?:{DOTTED_NAME})?(?:[/?:]\S+)?"
 HANDLE = rf"(?:[a-z0-9_.+-]*[a-z0-9_])?{AT}{DOTTED_NAME}"
 SERVICES = (
     r"\b(?:bbm|discord|fb|facebook|ig|insta|instagram|kik|pin|sc|skype|snap|snapchat|telegram"
-    r"|tiktok|twitter|wechat)|سناب(?: ?شات|ي)?|انستا|انستقرام|انستغرام|تلجرام|تيليجرام"
+    r"|tiktok|twitter|wechat|whatsapp|viber|signal|venmo|paypal|cashapp|psn|xbox|steam|twitch"
+    r"|reddit|tumblr|github|linkedin|username|handle)"
+    r"|سناب(?: ?شات|ي)?|انستا|انستقرام|انستغرام|تلجرام|تيليجرام"
 )
-NAMED_HANDLE = rf"(?:{SERVICES})\s*[:=]\s*{AT}?[a-z0-9_.#-]+"
+NAMED_HANDLE = (
+    rf"(?:{SERVICES})\s*[:=]\s*{AT}?[a-z0-9_.#-]+"
+    # Without such a mark, only a digit tells a handle from the sentence's next word.
+    rf"|(?:{SERVICES})(?:\s+(?:is|es|me|at|-))*\s+[a-z][a-z_.]*[0-9][a-z0-9_.#-]*"
+    r"|\bu/[a-z0-9_-]{3,}|\$[a-z][a-z0-9_]{5,}"  # Reddit and Cash App.
+)
 UNDERSCORED_HANDLE = r"(^|[^#\pL\pN_])[a-z0-9]+(?:_+[a-z0-9]+)+"
 # Spaces, dashes, dots, brackets and slashes in several scripts, and what makes a digit an emoji.
 BETWEEN_DIGITS = r"[\s[:punct:]\xA0-\xBF،ـ٫٬\x{2000}-\x{3003}\x{FE0F}\x{FF08}-\x{FF0F}]"

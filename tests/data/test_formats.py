@@ -18,6 +18,7 @@ from poikeras.data.layout import Layout
 from poikeras.data.overview import crossings
 from poikeras.data.posts import read_posts
 from poikeras.data.splits import SplitPosts
+from poikeras.data.writers import write_table
 from tests.support import encoded, picture
 
 FRAME = pd.DataFrame(
@@ -102,7 +103,7 @@ def test_excel_takes_the_one_sheet_with_the_table(tmp_path):
 @given(st.lists(st.text("'=@-+1a \"\r\n,").map(str.strip), min_size=1))
 def test_a_written_table_reads_back_as_it_was(tmp_path_factory, texts):
     path = tmp_path_factory.getbasetemp() / "written.csv"
-    tables.write_table(pd.DataFrame({"text": texts, "label": "a"}), path)
+    write_table(pd.DataFrame({"text": texts, "label": "a"}), path)
     assert [row[0] for row in read(path)] == texts
     assert not pd.read_csv(path, dtype=str)["text"].fillna("").str.match("[=@]").any()
 
@@ -225,7 +226,7 @@ def test_any_posts_come_back_whole_and_in_order(kind, tmp_path_factory, posts, n
 def test_what_we_write_reads_back_in_every_format(kind, tmp_path_factory, posts):
     path = tmp_path_factory.getbasetemp() / f"ours.{kind}"
     frame = pd.DataFrame([*posts, ("'=a _x000D_", "a\r\x00b")], columns=["text", "label"])
-    tables.write_table(frame, path)
+    write_table(frame, path)
     assert cells_of(path, ["text", "label"]) == frame.map(str.strip).to_numpy().tolist()
 
 

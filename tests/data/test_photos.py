@@ -94,6 +94,12 @@ def test_a_wrong_folder_stops_the_job_at_once(tmp_path):
         Failures([reader(["", str(tmp_path / "a.jpg"), "b.jpg", encoded(picture())])])
 
 
+def test_the_only_photo_of_ten_posts_may_fail():
+    assert Failures([reader(["gone.jpg"] + [""] * 9)]).photos == 1
+    with pytest.raises(PoikerasError, match="2 of 2"):
+        Failures([reader(["gone.jpg"] * 2 + [""] * 8)])
+
+
 @pytest.mark.parametrize(("photos", "most"), [(1, 0), (2, 1), (10, 3), (60, 3), (200, 10)])
 def test_how_many_photos_may_fail(photos, most):
     failures = Failures(photos=photos)

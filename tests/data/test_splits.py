@@ -154,6 +154,12 @@ def test_a_placeholder_or_a_stock_caption_does_not_chain_the_table(columns):
         assert 0.6 < (half == "train").mean() < 0.95
 
 
+def test_a_photo_on_most_of_a_rare_class_is_no_placeholder():
+    images, labels = photos(1) * 6 + [b""] * 204, ["rare"] * 10 + ["a", "b"] * 100
+    for seed in range(5):
+        assert split(seed, image=images, label=labels)["split"][:6].nunique() == 1
+
+
 def test_a_viral_post_is_no_placeholder():
     texts = [f"RT @fan{n}: {LONG}" for n in range(40)] + [f"post {n}" for n in range(160)]
     assert len(set(groups(text=texts, label=["a", "b"] * 100)[:40])) == 1

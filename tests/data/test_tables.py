@@ -150,6 +150,29 @@ def test_photos_under_another_name_are_noticed(header, cell, content, tmp_path):
     assert len(read_posts(path, Layout(reads_photos=False), labelled=False)) == 3501
 
 
+def test_photos_are_noticed_in_printed_lists_as_pillow_images_and_beside_a_blank_column():
+    for columns in ({"pics": "['a/1.jpg']"}, {"pics": [picture()]}, {"pics": "1.jpg", "image": ""}):
+        with pytest.raises(PoikerasError, match="'pics' holds photo"):
+            read_posts(pd.DataFrame({"text": ["a"]} | columns), Layout(), labelled=False)
+
+
+def test_a_table_whose_photos_start_late_may_keep_their_links(tmp_path):
+    table = pd.DataFrame(
+        {"text": "a", "image": [""] * 3000 + ["1.jpg"], "url": "http://a.org/1.jpg"}
+    )
+    table.to_csv(tmp_path / "posts.csv", index=False)
+    assert len(read_posts(tmp_path / "posts.csv", Layout(), labelled=False)) == 3001
+
+
+@pytest.mark.parametrize("columns", [["text"], ["text", "id"]])
+@pytest.mark.parametrize("separator", ",\t")
+def test_a_lone_carriage_return_that_pandas_wrote_is_text(tmp_path, columns, separator):
+    table = pd.DataFrame({"text": ["a\rb\r\rc", "d\re,\tf", "g"], "id": [1, 2, 3]})[columns]
+    table.to_csv(tmp_path / "posts.csv", sep=separator, index=False)
+    rows = read_posts(tmp_path / "posts.csv", Layout(), labelled=False).rows
+    assert rows["text"].tolist() == table["text"].tolist()
+
+
 def test_other_links_and_bytes_are_not_taken_for_photos():
     columns = {
         "text": "a",

@@ -69,6 +69,10 @@ CONTACTS = [
     "@jo@example.social",
     "jo_doe",
     "snap: jodoe",
+    "whatsapp: jodoe",
+    "snap is jodoe22",
+    "u/jodoe",
+    "jodoe at uni-example.de",
     "سناب:jodoe",
 ]
 
