@@ -11,7 +11,7 @@ import pandas as pd
 
 from poikeras.deploy.bulk import prediction_table
 from poikeras.files import staged
-from poikeras.metrics import overall_scores, score_report
+from poikeras.scoring.metrics import overall_scores, score_report
 
 # The model's output, its name in reports, and its attribute in the XML.
 KINDS = [

@@ -9,7 +9,7 @@ import tensorflow as tf
 from pan2018.records import Authors
 from poikeras import progress
 from poikeras.catalog import short_name
-from poikeras.models.pretrained import load_image_encoder, load_text_encoder
+from poikeras.encoders.pretrained import load_image_encoder, load_text_encoder
 from poikeras.models.sequences import PhotoSequence, TweetSequence
 from poikeras.preprocess.images import ImageDecoder
 from poikeras.preprocess.text import TextNormalizer

@@ -11,8 +11,8 @@ from pan2018.encoded import Sequences
 from pan2018.features import Stage
 from pan2018.linear import Design
 from poikeras import progress
+from poikeras.encoders.layers import Encoder
 from poikeras.layers import GMU
-from poikeras.models.encoders import Encoder
 from poikeras.models.head import Head
 from poikeras.models.post_model import Tensors
 from poikeras.models.profile import Projection

@@ -14,13 +14,13 @@ from pan2018.presets import SEQUENCE_FUSIONS, Recipe
 from pan2018.source import Source
 from pan2018.systems import System, Systems
 from poikeras import progress
-from poikeras.calibration import reliability
 from poikeras.catalog import short_name
 from poikeras.data.fingerprints import Fingerprints
 from poikeras.errors import PoikerasError, require_choice
 from poikeras.models.author_model import AuthorModel, Profiles
 from poikeras.models.profile import ANSWERS, Profile
 from poikeras.models.term_features import TfIdf
+from poikeras.scoring.calibration import reliability
 
 STRONGEST_TERMS = 15
 

@@ -34,7 +34,7 @@ FUSIONS = {
 
 
 @dataclass(frozen=True)
-class Encoder:
+class EncoderSource:
     """Where an encoder comes from, and what keras-hub can't work out from its files."""
 
     source: str
@@ -49,26 +49,26 @@ class Encoder:
 
 ENCODERS = {
     "text": {
-        "minilm": Encoder("hf://sentence-transformers/all-MiniLM-L6-v2"),
-        "e5": Encoder("hf://intfloat/e5-base-v2"),
-        "bert": Encoder("hf://google-bert/bert-base-uncased"),
-        "distilbert": Encoder("hf://distilbert/distilbert-base-uncased"),
-        "multilingual": Encoder(
+        "minilm": EncoderSource("hf://sentence-transformers/all-MiniLM-L6-v2"),
+        "e5": EncoderSource("hf://intfloat/e5-base-v2"),
+        "bert": EncoderSource("hf://google-bert/bert-base-uncased"),
+        "distilbert": EncoderSource("hf://distilbert/distilbert-base-uncased"),
+        "multilingual": EncoderSource(
             "hf://sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
             sentence_piece="sentencepiece.bpe.model",
         ),
-        "mbert": Encoder("hf://google-bert/bert-base-multilingual-cased"),
+        "mbert": EncoderSource("hf://google-bert/bert-base-multilingual-cased"),
     },
     "image": {
-        "efficientnet": Encoder("hf://timm/efficientnet_b0.ra_in1k"),
-        "xception": Encoder("imagenet", application="Xception", pixel_scaling=(0.5, 0.5)),
-        "resnet50": Encoder("hf://timm/resnet50.a1_in1k"),
-        "resnet101": Encoder("hf://timm/resnet101.a1_in1k"),
-        "vgg16": Encoder("hf://timm/vgg16.tv_in1k"),
-        "dinov2": Encoder("hf://facebook/dinov2-small"),
-        "dinov2-168": Encoder("hf://facebook/dinov2-small", size=168),
-        "siglip": Encoder("hf://google/siglip-base-patch16-224"),
-        "lxmert": Encoder("hf://unc-nlp/lxmert-base-uncased"),  # For the fusions that use it.
+        "efficientnet": EncoderSource("hf://timm/efficientnet_b0.ra_in1k"),
+        "xception": EncoderSource("imagenet", application="Xception", pixel_scaling=(0.5, 0.5)),
+        "resnet50": EncoderSource("hf://timm/resnet50.a1_in1k"),
+        "resnet101": EncoderSource("hf://timm/resnet101.a1_in1k"),
+        "vgg16": EncoderSource("hf://timm/vgg16.tv_in1k"),
+        "dinov2": EncoderSource("hf://facebook/dinov2-small"),
+        "dinov2-168": EncoderSource("hf://facebook/dinov2-small", size=168),
+        "siglip": EncoderSource("hf://google/siglip-base-patch16-224"),
+        "lxmert": EncoderSource("hf://unc-nlp/lxmert-base-uncased"),  # For the fusions that use it.
     },
 }
 
@@ -79,7 +79,7 @@ def short_name(name: str) -> str:
     return name if "://" in name else Path(name).name or name
 
 
-def find_encoder(modality: str, name: str) -> Encoder:
+def find_encoder(modality: str, name: str) -> EncoderSource:
     """Resolves a short name, `NAME=PATH` for a local copy of one, a preset, a URI or a folder."""
     table = ENCODERS[modality]
     short, _, local = name.partition("=")
@@ -91,9 +91,9 @@ def find_encoder(modality: str, name: str) -> Encoder:
     if name in table:
         return table[name]
     if Path(name).expanduser().is_dir():
-        return Encoder(str(Path(name).expanduser()))
+        return EncoderSource(str(Path(name).expanduser()))
     if "://" in name or (re.fullmatch(r"[\w.]+_[\w.]+", name) and _is_preset(name)):
-        return next((row for row in table.values() if row.source == name), Encoder(name))
+        return next((row for row in table.values() if row.source == name), EncoderSource(name))
     raise PoikerasError(
         f"Unknown {modality} encoder {name!r}. Choose from {', '.join(table)}, or give a "
         "keras-hub preset, an hf://OWNER/MODEL name, or a folder."

@@ -112,7 +112,7 @@ def lxmert(tmp_path_factory, tiny):
     import keras_hub
     from safetensors.numpy import save_file
 
-    from poikeras.models import lxmert, lxmert_weights
+    from poikeras.encoders import lxmert, lxmert_weights
 
     folder = tmp_path_factory.mktemp("lxmert")
     words = keras_hub.tokenizers.Tokenizer.from_preset(tiny["text_encoder"]).get_vocabulary()

@@ -40,7 +40,7 @@ def test_a_damaged_vocabulary_is_refused(make, table, encoder, edit, reason):
 
 
 def test_spare_embeddings_are_fine_unless_a_listed_token_is_lost(make, table, lxmert, tmp_path):
-    from poikeras.models.pretrained import load_lxmert
+    from poikeras.encoders.pretrained import load_lxmert
 
     folder = shutil.copytree(lxmert, tmp_path / "lxmert")
     words = (folder / "vocab.txt").read_text().split("\n")

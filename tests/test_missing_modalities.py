@@ -7,7 +7,7 @@ from PIL import Image
 
 import poikeras
 from poikeras import PoikerasError
-from poikeras.calibration import reliability
+from poikeras.scoring.calibration import reliability
 from poikeras.training.average_image import GREY, AverageImage
 from tests.support import encoded, picture
 

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 import poikeras
 from poikeras.deploy.saved import Export
-from poikeras.models.pretrained import load_text_encoder
+from poikeras.encoders.pretrained import load_text_encoder
 from poikeras.preprocess.tokens import Tokenizer
 from tests.support import IMAGES, TEXTS
 

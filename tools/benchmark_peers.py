@@ -26,8 +26,8 @@ import poikeras
 from poikeras import progress
 from poikeras.data.layout import Layout
 from poikeras.data.posts import read_posts
-from poikeras.metrics import overall_scores
 from poikeras.quiet import start_tensorflow
+from poikeras.scoring.metrics import overall_scores
 
 PEERS = Path(__file__).with_name("peers")
 SAMPLE = {"train": 192, "dev": 16, "test": 256}

@@ -53,7 +53,7 @@ def difference(ours: np.ndarray, theirs: np.ndarray) -> float:
 def check_text(name: str, texts: list[str], python: str, folder: Path) -> tuple[float, int]:
     import tensorflow as tf
 
-    from poikeras.models.pretrained import load_text_encoder
+    from poikeras.encoders.pretrained import load_text_encoder
     from poikeras.preprocess.tokens import Tokenizer
 
     vocabulary, encoder = load_text_encoder(name, pooling="first", tuned=False)
@@ -77,7 +77,7 @@ def check_text(name: str, texts: list[str], python: str, folder: Path) -> tuple[
 
 
 def check_image(name: str, python: str, folder: Path) -> float:
-    from poikeras.models.pretrained import load_image_encoder
+    from poikeras.encoders.pretrained import load_image_encoder
 
     encoder = load_image_encoder(name, grid=None, tuned=False)
     files = sorted((write_demo(folder / "demo", 2).parent / "images").iterdir())[:4]

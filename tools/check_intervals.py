@@ -16,7 +16,7 @@ import pandas as pd
 
 from poikeras.analysis.shares import discounted_confusion
 from poikeras.analysis.unmixing import Mixing
-from poikeras.intervals import headline, independent_posts_by_class
+from poikeras.scoring.intervals import headline, independent_posts_by_class
 
 # A family, a name, and a function of the number of draws and a seed.
 Case = tuple[str, str, Callable[[int, int], dict[str, float]]]

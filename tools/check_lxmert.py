@@ -47,7 +47,7 @@ def compare(folder: Path) -> float:
     from poikeras.quiet import start_tensorflow
 
     start_tensorflow()
-    from poikeras.models.pretrained import load_lxmert
+    from poikeras.encoders.pretrained import load_lxmert
 
     ours, theirs = load_lxmert(str(folder))[1].backbone(INPUTS), np.load(folder / "outputs.npz")
     real = {"tokens": INPUTS["text_mask"], "regions": INPUTS["image_mask"], "pooled": slice(None)}

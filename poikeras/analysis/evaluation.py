@@ -16,8 +16,8 @@ from poikeras.data.recognition import Identities, recognise
 from poikeras.deploy.backend import Backend
 from poikeras.deploy.bulk import ask, class_numbers, photos_for
 from poikeras.errors import PoikerasError
-from poikeras.metrics import score_report
 from poikeras.records.reader import photo_digest
+from poikeras.scoring.metrics import score_report
 
 SEEN_SPLITS = ("train", "dev")  # The model was fitted to the one, and chosen by the other.
 

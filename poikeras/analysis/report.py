@@ -7,7 +7,7 @@ import numpy as np
 from poikeras.analysis import charts
 from poikeras.analysis.pages import render
 from poikeras.catalog import FUSIONS
-from poikeras.metrics import by_subset, updated
+from poikeras.scoring.metrics import by_subset, updated
 
 MATRIX_CLASSES = 20  # With more, the page lists the commonest confusions in place of the matrix.
 LISTED_CONFUSIONS = 20

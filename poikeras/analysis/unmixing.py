@@ -8,7 +8,7 @@ range when the model tells us nothing, where resampling the estimate would not.
 import numpy as np
 from scipy.optimize import nnls
 
-from poikeras.intervals import binomial_interval
+from poikeras.scoring.intervals import binomial_interval
 
 Z = 1.96
 TOLERANCE = 1e-10  # Of the mean log-likelihood.

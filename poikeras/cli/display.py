@@ -11,7 +11,7 @@ SHOWN_CLASSES = 40
 
 def print_scores(reports: dict[str, dict[str, Any]], unit: str = "posts") -> None:
     """A row for each split and subset. Under a split's scores are their 95% intervals."""
-    from poikeras.metrics import by_subset
+    from poikeras.scoring.metrics import by_subset
 
     names = ("macro_f1", "macro_precision", "macro_recall", "accuracy")
     rows = []

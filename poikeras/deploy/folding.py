@@ -14,7 +14,7 @@ from tensorflow.python.eager.wrap_function import function_from_graph_def
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 from tensorflow.python.grappler.tf_optimizer import OptimizeGraph
 
-from poikeras.models.encoders import ImageEncoder
+from poikeras.encoders.layers import ImageEncoder
 
 # Not "remap", which would write in kernels that only this build of TensorFlow has.
 PASSES = ["function", "constfold", "arithmetic", "dependency", "constfold", "pruning"]

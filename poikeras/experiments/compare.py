@@ -14,7 +14,7 @@ from poikeras.catalog import FUSIONS, short_name
 from poikeras.errors import PoikerasError, require_choice
 from poikeras.experiments.folder import Run, describe, find_run, version_1_runs
 from poikeras.experiments.store import Experiment
-from poikeras.metrics import p_value
+from poikeras.scoring.metrics import p_value
 from poikeras.training.presets import Choices
 from poikeras.training.source import Source
 

@@ -7,12 +7,12 @@ import keras
 from keras import ops
 
 from poikeras import layers
-from poikeras.calibration import FLOOR
 from poikeras.catalog import FUSIONS
 from poikeras.layers.base import GatedFusion, Tensor
 from poikeras.layers.cross_attention import attention_weights
 from poikeras.models.probes import Probes
 from poikeras.models.standardize import Standardize
+from poikeras.scoring.calibration import FLOOR
 
 
 @keras.saving.register_keras_serializable("poikeras")

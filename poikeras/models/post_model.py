@@ -7,12 +7,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from poikeras.models.encoders import Encoder, ImageEncoder, TextEncoder
+from poikeras.encoders.layers import Encoder, ImageEncoder, TextEncoder
+from poikeras.encoders.lxmert import JointEncoder
 from poikeras.models.fallbacks import Fallbacks
 from poikeras.models.head import Head
-from poikeras.models.lxmert import JointEncoder
-from poikeras.models.objects import ObjectDecoder, ObjectFiller
 from poikeras.preprocess.images import ImageDecoder
+from poikeras.preprocess.objects import ObjectDecoder, ObjectFiller
 from poikeras.preprocess.text import TextNormalizer
 from poikeras.preprocess.tokens import Tokenizer
 

@@ -6,9 +6,9 @@ from typing import Any
 import keras
 from keras import ops
 
-from poikeras.calibration import FLOOR
 from poikeras.layers.base import Tensor
 from poikeras.models.standardize import EPSILON
+from poikeras.scoring.calibration import FLOOR
 
 MAX_QUADRATIC_WEIGHTS = 2**22
 

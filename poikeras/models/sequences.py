@@ -6,7 +6,7 @@ import keras
 import tensorflow as tf
 
 from poikeras.composite import Composite
-from poikeras.models.encoders import ImageEncoder, TextEncoder
+from poikeras.encoders.layers import ImageEncoder, TextEncoder
 from poikeras.preprocess.images import ImageDecoder
 from poikeras.preprocess.text import TextNormalizer
 from poikeras.preprocess.tokens import Tokenizer

@@ -9,13 +9,13 @@ import tensorflow as tf
 from poikeras import progress
 from poikeras.catalog import FUSIONS, short_name
 from poikeras.data.language import MULTILINGUAL_ABOVE
+from poikeras.encoders.pretrained import load_image_encoder, load_lxmert, load_text_encoder
 from poikeras.errors import PoikerasError
 from poikeras.models.fallbacks import Fallbacks
 from poikeras.models.head import Head
-from poikeras.models.objects import ObjectDecoder, ObjectFiller
 from poikeras.models.post_model import PostModel
-from poikeras.models.pretrained import load_image_encoder, load_lxmert, load_text_encoder
 from poikeras.preprocess.images import ImageDecoder
+from poikeras.preprocess.objects import ObjectDecoder, ObjectFiller
 from poikeras.preprocess.text import TextNormalizer, emoji_names
 from poikeras.preprocess.tokens import Tokenizer
 from poikeras.records.reader import Records, Split

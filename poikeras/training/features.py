@@ -20,7 +20,7 @@ import tensorflow as tf
 from poikeras import progress
 from poikeras.data.limits import MAX_OBJECTS
 from poikeras.data.photos import UNDECODED, Failures
-from poikeras.models.encoders import ImageEncoder, TextEncoder
+from poikeras.encoders.layers import ImageEncoder, TextEncoder
 from poikeras.models.post_model import PostModel
 from poikeras.preprocess.text import TextNormalizer
 from poikeras.preprocess.tokens import Tokenizer

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from poikeras.calibration import fit_temperature, tempered
 from poikeras.layers.base import GatedFusion
 from poikeras.models.post_model import PostModel
 from poikeras.models.probes import Probes
+from poikeras.scoring.calibration import fit_temperature, tempered
 from poikeras.training import probing
 from poikeras.training.batches import Arrays, PostBatches
 from poikeras.training.presets import Settings

@@ -15,7 +15,7 @@ import tensorflow as tf
 
 from poikeras import progress
 from poikeras.errors import PoikerasError
-from poikeras.metrics import overall_scores
+from poikeras.scoring.metrics import overall_scores
 from poikeras.training.batches import Batches
 from poikeras.training.checkpoint import Checkpoint, Position
 from poikeras.training.presets import Settings

@@ -7,14 +7,14 @@ from typing import Any
 import keras
 import numpy as np
 
-from poikeras.calibration import reliability
 from poikeras.catalog import FUSIONS
 from poikeras.data.objects import commonest
+from poikeras.encoders.layers import Encoder
 from poikeras.errors import PoikerasError
-from poikeras.metrics import score_report
-from poikeras.models.encoders import Encoder
 from poikeras.models.post_model import PostModel
 from poikeras.records.reader import Split
+from poikeras.scoring.calibration import reliability
+from poikeras.scoring.metrics import score_report
 from poikeras.training.assembly import assemble, settle
 from poikeras.training.batches import PostBatches
 from poikeras.training.checkpoint import Checkpoint

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from poikeras.models.encoders import Encoder
+from poikeras.encoders.layers import Encoder
 from poikeras.models.head import Head
 from poikeras.models.post_model import Tensors
 from poikeras.threads import map_ahead

@@ -6,8 +6,8 @@ from scipy.special import softmax
 
 from poikeras.analysis import unmixing
 from poikeras.analysis.shares import class_shares, held_out_confusion
-from poikeras.calibration import fit_temperature, reliability, tempered
-from poikeras.metrics import score_report
+from poikeras.scoring.calibration import fit_temperature, reliability, tempered
+from poikeras.scoring.metrics import score_report
 from tools import check_intervals as simulation
 
 # A model that, like one trained with class weights, gives the rare class too often.

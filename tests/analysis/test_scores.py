@@ -11,7 +11,7 @@ from sklearn.metrics import confusion_matrix, f1_score
 
 from poikeras.analysis.report import render_report
 from poikeras.cli.display import print_classes, print_scores
-from poikeras.metrics import against_majority, score_report
+from poikeras.scoring.metrics import against_majority, score_report
 from tools import check_intervals as simulation
 
 CLASSES = list("abcde")

@@ -4,7 +4,7 @@ import pytest
 import tensorflow as tf
 
 from poikeras import PoikerasError
-from poikeras.models.pretrained import load_image_encoder, load_text_encoder
+from poikeras.encoders.pretrained import load_image_encoder, load_text_encoder
 from poikeras.training import average_image
 from tests.support import IMAGES, TEXTS, encoded, picture
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from poikeras.models.pretrained import load_image_encoder
+from poikeras.encoders.pretrained import load_image_encoder
 
 SIZES = {
     "image_size": 8,

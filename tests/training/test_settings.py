@@ -3,7 +3,7 @@ import pytest
 
 from poikeras import PoikerasError
 from poikeras.data.layout import Layout
-from poikeras.models.pretrained import load_text_encoder
+from poikeras.encoders.pretrained import load_text_encoder
 from poikeras.training import assembly
 from poikeras.training.assembly import settle
 from poikeras.training.presets import Choices

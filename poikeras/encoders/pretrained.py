@@ -10,21 +10,21 @@ import keras
 import keras_hub
 import numpy as np
 
-from poikeras.catalog import Encoder, find_encoder, short_name
+from poikeras.catalog import EncoderSource, find_encoder, short_name
+from poikeras.encoders import dinov2, siglip
+from poikeras.encoders.damage import check_vocabulary, check_weights
+from poikeras.encoders.layers import ImageEncoder, TextEncoder
+from poikeras.encoders.lxmert import JointEncoder, Lxmert
+from poikeras.encoders.lxmert_weights import load_weights
 from poikeras.errors import PoikerasError
 from poikeras.files import read_json
-from poikeras.models import dinov2, siglip
-from poikeras.models.damage import check_vocabulary, check_weights
-from poikeras.models.encoders import ImageEncoder, TextEncoder
-from poikeras.models.lxmert import JointEncoder, Lxmert
-from poikeras.models.lxmert_weights import load_weights
 
 IMAGE_SIZE = 224
 TEXT_INPUTS = {"token_ids", "padding_mask", "segment_ids"}
 
 
 @contextmanager
-def _loading(modality: str, name: str) -> Iterator[Encoder]:
+def _loading(modality: str, name: str) -> Iterator[EncoderSource]:
     row = find_encoder(modality, name)
     try:
         yield row
@@ -122,7 +122,7 @@ def _listed_tokens(source: str) -> set[str]:
     return set(tokens) if isinstance(tokens, dict) else set()
 
 
-def _image_backbone(row: Encoder) -> keras.Model:
+def _image_backbone(row: EncoderSource) -> keras.Model:
     if row.application:
         return getattr(keras.applications, row.application)(include_top=False, weights=row.source)
     if (config := _hub_config(row.source)).get("model_type") == "siglip":
@@ -135,7 +135,7 @@ def _image_backbone(row: Encoder) -> keras.Model:
     return backbone
 
 
-def _through_dense_layers(row: Encoder) -> keras.Model:
+def _through_dense_layers(row: EncoderSource) -> keras.Model:
     classifier = keras_hub.models.ImageClassifier.from_preset(row.source, preprocessor=None)
     pixels = keras.Input((IMAGE_SIZE, IMAGE_SIZE, 3))
     features = classifier.backbone(pixels)
@@ -145,7 +145,7 @@ def _through_dense_layers(row: Encoder) -> keras.Model:
     return keras.Model(pixels, features)
 
 
-def _pixel_scaling(row: Encoder) -> tuple[np.ndarray, np.ndarray]:
+def _pixel_scaling(row: EncoderSource) -> tuple[np.ndarray, np.ndarray]:
     """The scale and offset for pixels from 0 to 255."""
     if row.pixel_scaling:
         mean, spread = np.array(row.pixel_scaling)

@@ -9,7 +9,7 @@ import keras_hub
 import numpy as np
 from safetensors import safe_open
 
-from poikeras.models.checkpoints import Places, assign, copy_weights
+from poikeras.encoders.checkpoints import Places, assign, copy_weights
 
 # By their names in a `transformers` config, which leaves out those that have these values.
 SIZES = {

@@ -7,8 +7,8 @@ import keras
 import numpy as np
 from safetensors import safe_open
 
-from poikeras.models.checkpoints import Places, copy_weights
-from poikeras.models.lxmert import Lxmert
+from poikeras.encoders.checkpoints import Places, copy_weights
+from poikeras.encoders.lxmert import Lxmert
 
 PARTS = {
     "words": "embeddings.word_embeddings",

@@ -48,7 +48,7 @@ def score_report(
     """
     from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
-    from poikeras.intervals import headline, independent_posts_by_class
+    from poikeras.scoring.intervals import headline, independent_posts_by_class
 
     predicted = scores.argmax(axis=1)
     has_text = np.ones(len(truth), bool) if has_text is None else has_text
@@ -73,7 +73,7 @@ def score_report(
 def _scores_with_intervals(
     truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray
 ) -> dict[str, Any]:
-    from poikeras.intervals import model_intervals
+    from poikeras.scoring.intervals import model_intervals
 
     return {
         **overall_scores(truth, predicted),
@@ -101,7 +101,7 @@ def by_subset(report: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
 
 def against_majority(confusion: np.ndarray) -> dict[str, dict[str, list[float]]]:
     """A report's `against_majority`, from its confusion matrix alone, and so with no groups."""
-    from poikeras.intervals import headline
+    from poikeras.scoring.intervals import headline
 
     truth, predicted = _posts_of(confusion)
     return headline(truth, predicted, np.arange(len(truth)))

@@ -7,7 +7,7 @@ import tensorflow as tf
 from keras import layers
 from keras_hub.layers import PositionEmbedding, TransformerEncoder
 
-from poikeras.models.encoders import Encoder
+from poikeras.encoders.layers import Encoder
 
 EPSILON = 1e-12
 # By their names in a `transformers` config.

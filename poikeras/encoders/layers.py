@@ -9,9 +9,9 @@ import numpy as np
 import tensorflow as tf
 
 from poikeras.composite import Composite
+from poikeras.encoders import dinov2
+from poikeras.encoders.flat import flatten_products
 from poikeras.layers.base import masked_mean
-from poikeras.models import dinov2
-from poikeras.models.flat import flatten_products
 
 Features = tuple[tf.Tensor, tf.Tensor]  # [batch, steps, width] and [batch, width], in float32.
 

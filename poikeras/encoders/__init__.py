@@ -1,0 +1,1 @@
+"""Pretrained encoders: their layers, and a loader for each family."""

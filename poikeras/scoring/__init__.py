@@ -1,0 +1,1 @@
+"""Scores, their intervals, and calibration. Posts and authors share them."""
