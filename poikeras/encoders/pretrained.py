@@ -101,17 +101,33 @@ def load_image_encoder(
         )
 
 
-def load_lxmert(name: str) -> tuple[keras_hub.tokenizers.Tokenizer, JointEncoder]:
+def load_lxmert_vocabulary(name: str) -> keras_hub.tokenizers.Tokenizer:
+    """An LXMERT's tokenizer, without loading its weights.
+
+    Args:
+        name: A short name, `NAME=PATH`, an `hf://` address, or a `transformers` folder.
+    """
     with _loading("image", name) as row:
         config = _hub_config(row.source)
         if config.get("model_type") != "lxmert":
             raise PoikerasError(f"This fusion's image encoder is an LXMERT, and {name!r} is none.")
         words = _file(row.source, "vocab.txt").read_text(encoding="utf-8").rstrip("\n").split("\n")
-        backbone = Lxmert(config)
-        load_weights(backbone, _file(row.source, "model.safetensors"))
         vocabulary = keras_hub.tokenizers.BertTokenizer(words, lowercase=True)
-        check_weights(name, backbone)
         check_vocabulary(name, vocabulary, config["vocab_size"], _listed_tokens(row.source))
+        return vocabulary
+
+
+def load_lxmert(name: str) -> tuple[keras_hub.tokenizers.Tokenizer, JointEncoder]:
+    """An LXMERT's tokenizer and encoder.
+
+    Args:
+        name: As for `load_lxmert_vocabulary`.
+    """
+    vocabulary = load_lxmert_vocabulary(name)
+    with _loading("image", name) as row:
+        backbone = Lxmert(_hub_config(row.source))
+        load_weights(backbone, _file(row.source, "model.safetensors"))
+        check_weights(name, backbone)
         return vocabulary, JointEncoder(backbone, name="joint_encoder")
 
 
