@@ -9,13 +9,18 @@ from keras_hub.src.tokenizers.byte_pair_tokenizer import BytePairTokenizer, spli
 
 
 def byte_pair_ids(vocabulary: BytePairTokenizer, text: tf.Tensor) -> tf.RaggedTensor:
-    """The ids that `vocabulary.tokenize` gives for string [batch]."""
+    """The ids that `vocabulary.tokenize` gives, as ragged [batch, tokens].
+
+    Args:
+        vocabulary: A keras-hub tokenizer, of which only the tables are used.
+        text: string [batch].
+    """
     if vocabulary.add_prefix_space:
         text = " " + text
     special_tokens = list(vocabulary.unsplittable_tokens or [])
     words = split_strings_for_bpe(text, special_tokens)
-    distinct, places = tf.unique(words.flat_values)
-    tokens = tf.gather(_tokens_of_words(vocabulary, distinct, special_tokens), places)
+    distinct, word_numbers = tf.unique(words.flat_values)
+    tokens = tf.gather(_tokens_of_words(vocabulary, distinct, special_tokens), word_numbers)
     row_splits = tf.gather(tokens.row_splits, words.row_splits)
     ids = vocabulary.token_to_id_map.lookup(tokens.flat_values)
     return tf.RaggedTensor.from_row_splits(ids, row_splits, validate=False)

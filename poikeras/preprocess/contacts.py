@@ -61,7 +61,12 @@ CONTACTS = (
 
 
 def without_contacts(text: tf.Tensor, *, placeholders: bool) -> tf.Tensor:
-    """Drops links, e-mail addresses, handles and phone numbers, or leaves only their kind."""
+    """Drops links, e-mail addresses, handles and phone numbers.
+
+    Args:
+        text: Strings, of any shape.
+        placeholders: Whether each leaves a mark of its kind in its place.
+    """
     for pattern, placeholder in CONTACTS:
         stand_in = f" {placeholder} " if placeholders else " "
         text = tf.strings.regex_replace(text, f"(?i){pattern}", stand_in)

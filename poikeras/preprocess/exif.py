@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from poikeras.preprocess.octets import from_match, numbers, part, starts_with
+from poikeras.preprocess.octets import bytes_at, from_match, read_numbers, starts_with
 
 ORIENTATION_TAG = 0x0112
 TEXT_TYPE, LONG_TYPE = 2, 4
@@ -20,11 +20,15 @@ ANY_TAGS = f"{EXIF}|{XMP}"
 
 
 def orientation(tags: tf.Tensor) -> tf.Tensor:
-    """From 1 to 8, for bytes that hold a file's tags. It is 1 if they give none, or are damaged."""
+    """The Exif orientation, from 1 to 8. It is 1 if the tags give none, or are damaged.
+
+    Args:
+        tags: Bytes that hold a file's tags, as a scalar string.
+    """
     marked = from_match(tags, EXIF)
     values, damaged = _from_exif(tf.strings.regex_replace(marked, f"^(?:{EXIF_MARK})", ""))
     digit = tf.strings.regex_replace(from_match(tags, XMP), f"^{XMP_MARK}", "")
-    from_xmp = numbers(digit, tf.uint8, 1, little_endian=True) - ord("0")
+    from_xmp = read_numbers(digit, tf.uint8, 1, little_endian=True) - ord("0")
     value = tf.concat([values, from_xmp], axis=0)[0]
     # As in `data.pictures`, only a JPEG keeps its orientation when another tag is damaged.
     trusted = ~damaged | starts_with(tags, r"\C{4}(?:Exif|http)")
@@ -34,30 +38,35 @@ def orientation(tags: tf.Tensor) -> tf.Tensor:
 def _from_exif(block: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The orientations in the block's first directory, and whether a tag has the wrong type."""
     little_endian = starts_with(block, "II")
-    weights = tf.where(little_endian, [1, 256], [256, 1])
+    place_values = tf.where(little_endian, [1, 256], [256, 1])
 
-    def shorts(start: tf.Tensor | int, length: tf.Tensor | int) -> tf.Tensor:
-        octets = tf.io.decode_raw(part(block, start, length), tf.uint8, fixed_length=length)
-        return tf.reduce_sum(tf.reshape(tf.cast(octets, tf.int32), [-1, 2]) * weights, axis=1)
+    def uint16s(start: tf.Tensor | int, length: tf.Tensor | int) -> tf.Tensor:
+        octets = tf.io.decode_raw(bytes_at(block, start, length), tf.uint8, fixed_length=length)
+        return tf.reduce_sum(tf.reshape(tf.cast(octets, tf.int32), [-1, 2]) * place_values, axis=1)
 
-    offset = tf.reduce_sum(shorts(4, 4) * weights * weights)  # Of two halves.
+    offset = tf.reduce_sum(uint16s(4, 4) * place_values * place_values)  # 32 bits, in two halves.
     directory = tf.clip_by_value(offset, 0, tf.strings.length(block))
-    count = tf.maximum(tf.reduce_sum(shorts(directory, 2)), 1)
-    entries = tf.reshape(shorts(directory + 2, ENTRY_BYTES * count), [-1, ENTRY_BYTES // 2])
+    count = tf.maximum(tf.reduce_sum(uint16s(directory, 2)), 1)
+    entries = tf.reshape(uint16s(directory + 2, ENTRY_BYTES * count), [-1, ENTRY_BYTES // 2])
     tag, kind, _, _, first, second = tf.unstack(entries, axis=1)
     values = tf.where(tf.equal(kind, LONG_TYPE), first + second, first)
-    number_for_text = _among(tag, TEXT_TAGS) & _among(kind, NUMBER_TYPES)
-    text_for_number = _among(tag, NUMBER_TAGS) & tf.equal(kind, TEXT_TYPE)
+    number_for_text = _is_among(tag, TEXT_TAGS) & _is_among(kind, NUMBER_TYPES)
+    text_for_number = _is_among(tag, NUMBER_TAGS) & tf.equal(kind, TEXT_TYPE)
     orientations = tf.gather_nd(values, tf.where(tf.equal(tag, ORIENTATION_TAG)))
     return orientations, tf.reduce_any(number_for_text | text_for_number)
 
 
-def _among(values: tf.Tensor, choices: list[int]) -> tf.Tensor:
+def _is_among(values: tf.Tensor, choices: list[int]) -> tf.Tensor:
     return tf.reduce_any(tf.equal(tf.expand_dims(values, 1), choices), axis=1)
 
 
 def upright(pixels: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
-    """Undoes an Exif orientation on [side, side, 3] pixels."""
+    """Undoes an Exif orientation.
+
+    Args:
+        pixels: [side, side, 3].
+        orientation: From 1 to 8.
+    """
     pixels = tf.transpose(pixels, tf.where(orientation >= 5, [1, 0, 2], [0, 1, 2]))
     flip_rows = tf.gather([False, False, True, True, False, False, True, True], orientation - 1)
     flip_columns = tf.gather([False, True, True, False, False, True, True, False], orientation - 1)

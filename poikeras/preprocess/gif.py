@@ -5,7 +5,7 @@ TensorFlow's op decodes every frame, however many there are, and shows transpare
 
 import tensorflow as tf
 
-from poikeras.preprocess.octets import numbers, part
+from poikeras.preprocess.octets import bytes_at, read_numbers
 
 HEADER_BYTES = 13
 FRAME_HEADER_BYTES = 10
@@ -14,18 +14,22 @@ MAX_BLOCKS = 2**16  # Up to the end of the first frame. Each holds up to 255 byt
 
 
 def first_frame_alone(file: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """A GIF of that frame, with white for transparency, and whether it fills the canvas."""
+    """A GIF of the first frame, with white for transparency, and whether it fills the canvas.
+
+    Args:
+        file: A GIF's bytes, as a scalar string.
+    """
     shared_palette_bytes = _palette_bytes(_octet(file, 10))
     head_bytes = HEADER_BYTES + shared_palette_bytes
     start, end, clear_index = _find_first_frame(file, head_bytes)
-    single = tf.strings.substr(file, 0, head_bytes) + part(file, start, end - start) + ";"
+    single = tf.strings.substr(file, 0, head_bytes) + bytes_at(file, start, end - start) + ";"
 
     # The frame uses its own palette if it has one, and otherwise the file's.
     own_palette_bytes = _palette_bytes(_octet(file, start + FRAME_HEADER_BYTES - 1))
     palette = tf.where(own_palette_bytes > 0, head_bytes + FRAME_HEADER_BYTES, HEADER_BYTES)
     palette_bytes = tf.where(own_palette_bytes > 0, own_palette_bytes, shared_palette_bytes)
     colour = palette + 3 * clear_index
-    whitened = part(single, 0, colour) + b"\xff\xff\xff" + part(single, colour + 3)
+    whitened = bytes_at(single, 0, colour) + b"\xff\xff\xff" + bytes_at(single, colour + 3)
     has_clear_colour = (clear_index >= 0) & (3 * clear_index < palette_bytes)
 
     whole_canvas = b"\0\0\0\0" + tf.strings.substr(file, 6, 4)  # Left, top, width and height.
@@ -40,7 +44,7 @@ def _find_first_frame(file: tf.Tensor, at: tf.Tensor) -> tuple[tf.Tensor, tf.Ten
         at: tf.Tensor, in_data: tf.Tensor, start: tf.Tensor, clear_index: tf.Tensor
     ) -> tuple[tf.Tensor, ...]:
         """Passes one block of data, or the header of an extension or of the frame."""
-        head = numbers(tf.strings.substr(file, at, 10), tf.uint8, 10, little_endian=True)
+        head = read_numbers(tf.strings.substr(file, at, 10), tf.uint8, 10, little_endian=True)
         first, label, _, control_flags, _, _, index, _, _, frame_flags = tf.unstack(head)
         is_frame = ~in_data & tf.equal(first, ord(","))
         is_control = ~in_data & ~is_frame & tf.equal(label, CONTROL_LABEL)

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from poikeras.data.limits import MAX_BYTES
 from poikeras.preprocess import decoders, exif
-from poikeras.preprocess.octets import contains, require
+from poikeras.preprocess.octets import contains, only_if
 from poikeras.preprocess.tolerant import map_rows
 
 
@@ -17,14 +17,19 @@ from poikeras.preprocess.tolerant import map_rows
 class ImageDecoder(keras.layers.Layer):
     """Maps string [batch] to `pixels` uint8 [batch, size, size, 3] and `decoded` bool [batch].
 
-    A picture is turned upright, put on white, and stretched to the square, or with `keep_aspect`
-    centred in it on black. Empty bytes, and bytes that can't be shown as a viewer shows them,
-    give zeros and false: one bad row never fails its batch.
+    A picture is turned upright, put on white, and resized. Empty bytes, and bytes that can't be
+    shown as a viewer shows them, give zeros and false: one bad row never fails its batch.
+
+    Args:
+        size: The side of the square, in pixels.
+        keep_aspect: Whether a picture is centred in the square on black. By default, it is
+            stretched to the square.
     """
 
     def __init__(self, size: int, *, keep_aspect: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.size, self.keep_aspect = size, keep_aspect
+        self.size = size
+        self.keep_aspect = keep_aspect
         self.supports_jit = False
 
     def call(self, image: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -50,8 +55,8 @@ def _batch_decoder(size: int, keep_aspect: bool) -> Callable[[tf.Tensor], Any]:
 
 
 def _decode(file: tf.Tensor, size: int, keep_aspect: bool) -> tf.Tensor:
-    file = require(tf.strings.length(file) <= MAX_BYTES, file)
-    by_start: dict[bytes, Callable[[tf.Tensor], decoders.Picture]] = {
+    file = only_if(tf.strings.length(file) <= MAX_BYTES, file)
+    by_first_bytes: dict[bytes, Callable[[tf.Tensor], decoders.PixelsAndTags]] = {
         b"\xff\xd8": partial(decoders.jpeg, size=size),
         b"\x89P": decoders.png,
         b"RI": decoders.webp,
@@ -59,8 +64,8 @@ def _decode(file: tf.Tensor, size: int, keep_aspect: bool) -> tf.Tensor:
         b"GI": decoders.gif,
     }
     # With any other start, this index is out of range, and the row fails.
-    kind = tf.where(tf.equal(tf.strings.substr(file, 0, 2), list(by_start)))[0, 0]
-    branches = [partial(decode, file) for decode in by_start.values()]
+    kind = tf.where(tf.equal(tf.strings.substr(file, 0, 2), list(by_first_bytes)))[0, 0]
+    branches = [partial(decode, file) for decode in by_first_bytes.values()]
     pixels, tags = tf.switch_case(tf.cast(kind, tf.int32), branches)
     square = _resize(tf.ensure_shape(pixels, [None, None, 3]), size, keep_aspect)
     upright = tf.cond(

@@ -19,11 +19,21 @@ HASHTAG = rf"#[{WORD}\pM]+"
 class NGrams(keras.layers.Layer):
     """Maps one author's tweets, string [tweets], to the distinct n-grams and their counts.
 
-    `unit` is "word" (two or more letters or digits), "token" (any word, and each other symbol)
-    or "char". N-grams have `sizes[0]` to `sizes[1]` units. Those of words stay within a tweet;
-    for characters the tweets are joined by line breaks. Links and user names are dropped, or
-    with `placeholders` replaced. Without `contacts`, so are phone numbers, e-mail addresses, and
-    links and user names in their other spellings. Without `accents`, combining marks are dropped.
+    N-grams of words stay within a tweet. For characters, the tweets are joined by line breaks.
+
+    Args:
+        unit: "word" (two or more letters or digits), "token" (any word, and each other symbol) or
+            "char".
+        sizes: The fewest and the most units in an n-gram.
+        lowercase: Whether text is put in lower case. True by default.
+        accents: Whether combining marks are kept. True by default.
+        retweets: Whether retweets are kept. True by default.
+        hashtags: Whether hashtags are kept. True by default.
+        placeholders: Whether links and user names leave a mark of their kind. By default, they are
+            dropped.
+        contacts: Whether phone numbers, e-mail addresses, and links and user names in their rarer
+            spellings are kept. True by default. If not, they go as links and user names do.
+        stop_words: N-grams that are not counted. By default, there are none.
     """
 
     def __init__(
@@ -45,22 +55,18 @@ class NGrams(keras.layers.Layer):
         self.lowercase, self.accents = lowercase, accents
         self.retweets, self.hashtags, self.placeholders = retweets, hashtags, placeholders
         self.contacts, self.stop_words = contacts, list(stop_words)
-        self.built = True
 
     def call(self, tweets: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         # Splitting calls `bincount`, which raises on a GPU once op determinism is on.
         with tf.device("/CPU:0"):
-            return self._count(self._clean(tweets))
-
-    def _count(self, tweets: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        grams = self._characters(tweets) if self.unit == "char" else self._words(tweets)
-        distinct, _, counts = tf.unique_with_counts(grams)
-        if not self.stop_words:
-            return distinct, counts
-        # They are spelled as the tweets now are: in lower case, and without accents.
-        stops = tf.constant(list(self.stop_words))
-        kept = tf.raw_ops.ListDiff(x=distinct, y=self._fold(stops))
-        return kept.out, tf.gather(counts, kept.idx)
+            tweets = self._clean(tweets)
+            grams = self._characters(tweets) if self.unit == "char" else self._words(tweets)
+            distinct, _, counts = tf.unique_with_counts(grams)
+            if not self.stop_words:
+                return distinct, counts
+            stop_words = self._respell(tf.constant(list(self.stop_words)))
+            kept = tf.raw_ops.ListDiff(x=distinct, y=stop_words)
+            return kept.out, tf.gather(counts, kept.idx)
 
     def _clean(self, tweets: tf.Tensor) -> tf.Tensor:
         tweets = valid_text(tweets)
@@ -74,9 +80,10 @@ class NGrams(keras.layers.Layer):
             text = without_contacts(tweets, placeholders=self.placeholders)
         if not self.hashtags:
             text = tf.strings.regex_replace(text, HASHTAG, " ")
-        return self._fold(text)
+        return self._respell(text)
 
-    def _fold(self, text: tf.Tensor) -> tf.Tensor:
+    def _respell(self, text: tf.Tensor) -> tf.Tensor:
+        """In lower case and without accents, as far as the options ask."""
         if not self.accents:
             text = tf.strings.regex_replace(tf_text.normalize_utf8(text, "NFKD"), r"\p{Mn}+", "")
         return tf.strings.lower(text, encoding="utf-8") if self.lowercase else text
@@ -104,6 +111,6 @@ class NGrams(keras.layers.Layer):
         return tf.strings.substr(text, first, after - first)
 
     def get_config(self) -> dict[str, Any]:
-        flags = ("unit", "lowercase", "accents", "retweets", "hashtags", "placeholders", "contacts")
+        names = ("unit", "lowercase", "accents", "retweets", "hashtags", "placeholders", "contacts")
         lists = {"sizes": list(self.sizes), "stop_words": list(self.stop_words)}
-        return super().get_config() | {name: getattr(self, name) for name in flags} | lists
+        return super().get_config() | {name: getattr(self, name) for name in names} | lists

@@ -25,7 +25,11 @@ EMOJI_MODIFIERS = r"[\x{FE0F}\x{1F3FB}-\x{1F3FF}]"  # Emoji style, and skin tone
 
 
 def emoji_names(known: Container[str]) -> dict[str, str]:
-    """English names for the single emoji and flags that are not among the `known` tokens."""
+    """English names for single emoji and flags.
+
+    Args:
+        known: The tokens of a vocabulary. An emoji among them needs no name, and gets none.
+    """
     return {
         symbol: " ".join(re.findall(r"[^\W_]+", data["en"].lower()))
         for symbol, data in emoji.EMOJI_DATA.items()
@@ -35,7 +39,11 @@ def emoji_names(known: Container[str]) -> dict[str, str]:
 
 
 def valid_text(text: tf.Tensor) -> tf.Tensor:
-    """The first `MAX_BYTES` of each text, with invalid UTF-8 repaired."""
+    """The first `MAX_BYTES` of each text, with invalid UTF-8 repaired.
+
+    Args:
+        text: Strings, of any shape.
+    """
     text = tf.strings.substr(text, 0, MAX_BYTES)
     # Repairing is ten times slower than checking, and seldom needed.
     return tf.cond(
@@ -50,6 +58,9 @@ class TextNormalizer(keras.layers.Layer):
     """Replaces links and mentions with placeholders, and the given emoji with their names.
 
     Maps string [batch] to string [batch]. Invalid UTF-8 is repaired, and never an error.
+
+    Args:
+        emoji_names: The words that replace each emoji. By default, none is replaced.
     """
 
     def __init__(self, emoji_names: dict[str, str] | None = None, **kwargs: Any) -> None:

@@ -26,12 +26,13 @@ MAX_WORD_CHARACTERS = 100
 class Tokenizer(Composite):
     """Maps string [batch] to token ids and their mask, both [batch, tokens].
 
-    Each text gets the start and end tokens, and is cut to `max_tokens` with them. Padding goes
-    only as far as the batch's longest text.
+    Each text gets the start and end tokens. Padding goes only as far as the batch's longest text.
 
-    `vocabulary` is a keras-hub tokenizer. Of a WordPiece one only the vocabulary and the casing
-    are used: keras-hub keeps accents, folds ß to ss, and counts a word's length in bytes, and
-    the encoders were trained with none of that.
+    Args:
+        vocabulary: A keras-hub tokenizer. Of a WordPiece one only the vocabulary and the casing are
+            used: keras-hub keeps accents, folds ß to ss, and counts a word's length in bytes, and
+            the encoders were trained with none of that.
+        max_tokens: The most tokens of a text, with the start and end tokens. The rest is cut off.
     """
 
     parts = ("vocabulary",)
@@ -64,7 +65,8 @@ class Tokenizer(Composite):
         longest = tf.reduce_max(tf.concat([lengths, [0]], axis=0))
         ids = pieces.to_tensor(shape=tf.stack([tf.size(lengths), longest]))
         ids = tf.pad(ids, [[0, 0], [1, 1]])
-        positions, ends = tf.range(longest + 2), lengths[:, None] + 1
+        positions = tf.range(longest + 2)
+        ends = lengths[:, None] + 1
         ids = tf.where(tf.equal(positions, 0), self.vocabulary.start_token_id, ids)
         ids = tf.where(tf.equal(positions, ends), self.vocabulary.end_token_id, ids)
         return ids, positions <= ends
