@@ -17,6 +17,12 @@ SMALLEST_CHECKED_TABLE = 3  # A table of one or two segments may be blank.
 
 
 def check_weights(name: str, model: keras.Model) -> None:
+    """Refuses weights that are not finite, or that have blocks of zeros.
+
+    Args:
+        name: The encoder's name, for the message.
+        model: The loaded backbone.
+    """
     for weight in model.weights:
         values = weight.numpy()
         if not np.isfinite(values).all():
@@ -41,7 +47,14 @@ def _blank_share(values: np.ndarray) -> float:
 def check_vocabulary(
     name: str, vocabulary: keras_hub.tokenizers.Tokenizer, rows: int, listed: set[str]
 ) -> None:
-    """`rows` is the embedding table's size. `listed` are the tokens that another file names."""
+    """Refuses a vocabulary that is cut short, zeroed in part, or another model's.
+
+    Args:
+        name: The encoder's name or address.
+        vocabulary: The loaded tokenizer.
+        rows: How many rows the embedding table has.
+        listed: The tokens that another of the encoder's files names, if any does.
+    """
     tokens = list(vocabulary.get_vocabulary())
     # A hub's client checks what it downloads, and a few published tables are far too large.
     allowed = rows if "://" in name else _spare_rows(rows)

@@ -17,6 +17,11 @@ SUMMED_AXES = {"abc,cde->abde": 1, "abcd,cde->abe": 2}
 
 
 def flatten_products(backbone: keras.Model) -> None:
+    """Makes the dense layers and attention's projections multiply plain matrices.
+
+    Args:
+        backbone: The model whose layers are changed, in place.
+    """
     for layer in backbone._flatten_layers():
         if type(layer) is keras.layers.Dense:
             layer.call = partial(_dense, layer, 1)

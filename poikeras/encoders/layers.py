@@ -1,6 +1,7 @@
 """Pretrained backbones behind one interface: each gives a sequence, and one pooled vector."""
 
 import math
+from functools import partial
 from typing import Any
 
 import keras
@@ -13,10 +14,18 @@ from poikeras.encoders import dinov2
 from poikeras.encoders.flat import flatten_products
 from poikeras.layers.base import masked_mean
 
-Features = tuple[tf.Tensor, tf.Tensor]  # [batch, steps, width] and [batch, width], in float32.
+# [batch, steps, width] and [batch, width], in float32.
+Encoded = tuple[tf.Tensor, tf.Tensor]
 
 
 class Encoder(Composite):
+    """A pretrained backbone, frozen unless the layer is `trainable`.
+
+    Args:
+        backbone: The pretrained model.
+        width: The size of the vectors that it gives.
+    """
+
     parts = ("backbone",)
 
     def __init__(self, backbone: keras.Model, width: int, **kwargs: Any) -> None:
@@ -35,8 +44,12 @@ class Encoder(Composite):
 class TextEncoder(Encoder):
     """Maps token ids and their mask to token vectors, and a vector for the text.
 
-    `pooling` is "mean", or "first": BERT's pooler output, and elsewhere the first token's vector.
-    With `tuned_layers`, only that many blocks at the top can train, if the backbone lists its own.
+    Args:
+        backbone: A keras-hub text backbone.
+        pooling: "mean", the default, or "first": BERT's pooler output, and elsewhere the first
+            token's vector.
+        tuned_layers: How many blocks at the top can train, if the backbone lists its blocks. By
+            default, every layer can.
     """
 
     def __init__(
@@ -47,8 +60,9 @@ class TextEncoder(Encoder):
         tuned_layers: int | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(backbone, _sequence(backbone.output).shape[-1], **kwargs)
-        self.pooling, self.tuned_layers = pooling, tuned_layers
+        super().__init__(backbone, _sequence_of(backbone.output).shape[-1], **kwargs)
+        self.pooling = pooling
+        self.tuned_layers = tuned_layers
         if tuned_layers and (blocks := getattr(backbone, "transformer_layers", None)):
             for layer in set(backbone.layers) - set(blocks[-tuned_layers:]):
                 layer.trainable = False
@@ -57,9 +71,7 @@ class TextEncoder(Encoder):
             for block in backbone.transformer_layers:
                 block._feedforward_intermediate_dense.activation = keras.activations.gelu
 
-    def call(
-        self, token_ids: tf.Tensor, valid: tf.Tensor, training: bool | None = None
-    ) -> Features:
+    def call(self, token_ids: tf.Tensor, valid: tf.Tensor, training: bool | None = None) -> Encoded:
         inputs = {
             "token_ids": token_ids,
             "padding_mask": tf.cast(valid, tf.int32),
@@ -67,7 +79,7 @@ class TextEncoder(Encoder):
         }
         inputs = {name: inputs[name] for name in self.backbone.input}
         outputs = self.backbone(inputs, training=bool(training) and self.trainable)
-        tokens = tf.cast(_sequence(outputs), tf.float32)
+        tokens = tf.cast(_sequence_of(outputs), tf.float32)
         if self.pooling == "mean":
             return tokens, masked_mean(tokens, valid)
         first = outputs["pooled_output"] if isinstance(outputs, dict) else tokens[:, 0]
@@ -79,12 +91,20 @@ class TextEncoder(Encoder):
 
 @keras.saving.register_keras_serializable("poikeras")
 class ImageEncoder(Encoder):
-    """Maps pixels to region vectors, and a vector for the image.
+    """Maps pixels, and whether each row is `present`, to region vectors and a vector for the image.
 
-    Pixels become `pixels * scale + offset`. The feature map is averaged down to `grid` by `grid`
-    regions, unless that is `None`. Rows that are not `present` stand for the average image. Its
-    features are stored, or, if the encoder is `tuned`, computed once for the batch.
-    Batch normalisation always uses its pretrained statistics.
+    Rows that are not present stand for the average image. Batch normalisation always uses its
+    pretrained statistics.
+
+    Args:
+        backbone: A model that gives a feature map, or a sequence that ends with a square of
+            patches.
+        size: The side of a picture, in pixels.
+        scale: For each channel. The backbone reads `pixels * scale + offset`.
+        offset: For each channel.
+        grid: The feature map is averaged down to `grid` by `grid` regions. By default, it is whole.
+        tuned: Whether the backbone changes in training. If so, the average image's features are
+            computed once for each batch. By default, stored ones are used.
     """
 
     def __init__(
@@ -98,51 +118,58 @@ class ImageEncoder(Encoder):
         tuned: bool = False,
         **kwargs: Any,
     ) -> None:
-        probe = backbone.compute_output_spec(_feed(backbone, keras.KerasTensor((1, size, size, 3))))
-        shape = _sequence(probe).shape
+        pixels = _as_inputs(backbone, keras.KerasTensor((1, size, size, 3)))
+        shape = _sequence_of(backbone.compute_output_spec(pixels)).shape
         super().__init__(backbone, shape[-1], **kwargs)
         flatten_products(backbone)
-        self.size, self.scale, self.offset = size, list(scale), list(offset)
-        self.grid, self.tuned = grid, tuned
+        self.size = size
+        self.scale, self.offset = list(scale), list(offset)
+        self.grid = grid
+        self.tuned = tuned
         # A transformer's class and register tokens come before its square of patches.
         self._steps = math.prod(shape[1:-1])
         self._side = math.isqrt(self._steps)
         self.regions = min(grid or self._side, self._side) ** 2
-        shapes = {
-            "average_image": (size, size, 3),
-            "average_regions": (self.regions, self.width),
-            "average_vector": (self.width,),
-        }
-        self.average_image, self.average_regions, self.average_vector = (
-            self.add_weight(shape=shape, initializer="zeros", trainable=False, name=name)
-            for name, shape in shapes.items()
-        )
+        stored = partial(self.add_weight, initializer="zeros", trainable=False)
+        self.average_image = stored(shape=(self.size, self.size, 3), name="average_image")
+        self.average_regions = stored(shape=(self.regions, self.width), name="average_regions")
+        self.average_vector = stored(shape=(self.width,), name="average_vector")
 
     def set_average_image(self, pixels: np.ndarray) -> None:
+        """Stores the picture that stands in for a missing one, and its features.
+
+        Args:
+            pixels: [size, size, 3], from 0 to 255.
+        """
         self.average_image.assign(pixels)
         regions, vector = self.encode(self.average_image[None])
         self.average_regions.assign(regions[0])
         self.average_vector.assign(vector[0])
 
-    def encode(self, pixels: tf.Tensor) -> Features:
-        """The features of pictures that are all present."""
+    def encode(self, pixels: tf.Tensor) -> Encoded:
+        """The features of pictures that are all present.
+
+        Args:
+            pixels: [batch, size, size, 3], from 0 to 255.
+        """
         scaled = tf.cast(pixels, tf.float32) * list(self.scale) + list(self.offset)
-        outputs = _sequence(self.backbone(_feed(self.backbone, scaled), training=False))
+        outputs = _sequence_of(self.backbone(_as_inputs(self.backbone, scaled), training=False))
         steps = tf.reshape(tf.cast(outputs, tf.float32), [-1, self._steps, self.width])
         patches = steps[:, -(self._side**2) :]  # [batch, side * side, width]
-        vector = steps[:, 0] if self._steps > self._side**2 else tf.reduce_mean(patches, axis=1)
+        has_class_token = self._steps > self._side**2
+        vector = steps[:, 0] if has_class_token else tf.reduce_mean(patches, axis=1)
         if self.regions < self._side**2:
-            patches = tf.matmul(_pooling(self._side, math.isqrt(self.regions)), patches)
+            patches = tf.matmul(_averaging_matrix(self._side, math.isqrt(self.regions)), patches)
         return patches, vector
 
-    def call(self, pixels: tf.Tensor, present: tf.Tensor) -> Features:
+    def call(self, pixels: tf.Tensor, present: tf.Tensor) -> Encoded:
         photos = tf.cast(tf.boolean_mask(pixels, present), tf.float32)
         count = tf.shape(photos)[0]
         # Features are laid out as the photos, then the average image.
         slots = tf.where(present, tf.cumsum(tf.cast(present, tf.int32)) - 1, count)
         if self.tuned:
-            needed = tf.cast(count < tf.size(present), tf.int32)
-            features = self.encode(tf.concat([photos, self.average_image[None][:needed]], axis=0))
+            averages = tf.cast(count < tf.size(present), tf.int32)  # One, if any row needs it.
+            features = self.encode(tf.concat([photos, self.average_image[None][:averages]], 0))
         else:
             average = self.average_regions[None], self.average_vector[None]
             encoded = tf.cond(count > 0, lambda: self.encode(photos), lambda: average)
@@ -155,24 +182,20 @@ class ImageEncoder(Encoder):
         super().save_own_variables(store)
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {
-            "size": self.size,
-            "scale": list(self.scale),
-            "offset": list(self.offset),
-            "grid": self.grid,
-            "tuned": self.tuned,
-        }
+        layout = {"size": self.size, "grid": self.grid, "tuned": self.tuned}
+        scaling = {"scale": list(self.scale), "offset": list(self.offset)}
+        return super().get_config() | layout | scaling
 
 
-def _feed(backbone: keras.Model, pixels: Any) -> Any:
+def _as_inputs(backbone: keras.Model, pixels: Any) -> Any:
     return dict.fromkeys(backbone.input, pixels) if isinstance(backbone.input, dict) else pixels
 
 
-def _sequence(outputs: Any) -> Any:
+def _sequence_of(outputs: Any) -> Any:
     return outputs["sequence_output"] if isinstance(outputs, dict) else outputs
 
 
-def _pooling(side: int, grid: int) -> np.ndarray:
+def _averaging_matrix(side: int, grid: int) -> np.ndarray:
     """The [grid * grid, side * side] matrix that averages windows, which overlap if they must."""
     windows = np.zeros((grid, side), np.float32)
     for cell in range(grid):

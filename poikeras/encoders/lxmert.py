@@ -7,6 +7,7 @@ import tensorflow as tf
 from keras import layers
 from keras_hub.layers import PositionEmbedding, TransformerEncoder
 
+from poikeras.encoders.checkpoints import SizedModel
 from poikeras.encoders.layers import Encoder
 
 EPSILON = 1e-12
@@ -26,14 +27,20 @@ SIZES = (
 
 
 @keras.saving.register_keras_serializable("poikeras")
-class Lxmert(keras.Model):
-    """Maps `token_ids` and `text_mask`, and `regions`, `boxes` and `image_mask`, to the `tokens`,
-    the `regions` and the `pooled` vector, each after they have read the other modality."""
+class Lxmert(SizedModel):
+    """Reads a text and a photo's objects together.
+
+    Maps `token_ids` and `text_mask`, and `regions`, `boxes` and `image_mask`, to the `tokens`,
+    the `regions` and the `pooled` vector, each after they have read the other modality.
+
+    Args:
+        sizes: A `transformers` config, or at least its entries that `SIZES` names.
+    """
 
     def __init__(self, sizes: dict[str, Any], **kwargs: Any) -> None:
-        width, heads, rate = (
-            sizes[k] for k in ("hidden_size", "num_attention_heads", "hidden_dropout_prob")
-        )
+        width = sizes["hidden_size"]
+        heads = sizes["num_attention_heads"]
+        rate = sizes["hidden_dropout_prob"]
 
         def norm(name: str) -> layers.Layer:
             return layers.LayerNormalization(epsilon=EPSILON, name=name)
@@ -51,13 +58,16 @@ class Lxmert(keras.Model):
             "image_mask": keras.Input((None,), dtype="bool", name="image_mask"),
         }
         ids, text_mask, regions, boxes, image_mask = inputs.values()
+
         text = layers.Embedding(sizes["vocab_size"], width, name="words")(ids)
         positions = PositionEmbedding(sizes["max_position_embeddings"], name="positions")(text)
         segments = layers.Embedding(1, width, name="segments")(keras.ops.zeros_like(ids))
         text = layers.Dropout(rate)(norm("text_norm")(layers.Add()([text, positions, segments])))
-        seen = norm("region_norm")(layers.Dense(width, name="region_dense")(regions))
-        placed = norm("box_norm")(layers.Dense(width, name="box_dense")(boxes))
-        image = layers.Dropout(rate)(layers.Average()([seen, placed]))
+
+        contents = norm("region_norm")(layers.Dense(width, name="region_dense")(regions))
+        locations = norm("box_norm")(layers.Dense(width, name="box_dense")(boxes))
+        image = layers.Dropout(rate)(layers.Average()([contents, locations]))
+
         for n in range(sizes["l_layers"]):
             text = block(f"text_{n}")(text, padding_mask=text_mask)
         for n in range(sizes["r_layers"]):
@@ -67,28 +77,25 @@ class Lxmert(keras.Model):
             cross = layers.MultiHeadAttention(
                 heads, width // heads, dropout=rate, name=f"cross_{n}"
             )
-            shared, drop = norm(f"cross_norm_{n}"), layers.Dropout(rate)
-            text, image = (
-                shared(layers.Add()([own, drop(cross(own, other, attention_mask=mask[:, None]))]))
-                for own, other, mask in ((text, image, image_mask), (image, text, text_mask))
-            )
+            cross_norm, dropout = norm(f"cross_norm_{n}"), layers.Dropout(rate)
+            from_image = dropout(cross(text, image, attention_mask=image_mask[:, None]))
+            from_text = dropout(cross(image, text, attention_mask=text_mask[:, None]))
+            text = cross_norm(layers.Add()([text, from_image]))
+            image = cross_norm(layers.Add()([image, from_text]))
             text = block(f"cross_text_{n}")(text, padding_mask=text_mask)
             image = block(f"cross_image_{n}")(image, padding_mask=image_mask)
         pooled = layers.Dense(width, "tanh", name="pooler")(text[:, 0])
         super().__init__(inputs, {"tokens": text, "regions": image, "pooled": pooled}, **kwargs)
         self.sizes = {name: sizes[name] for name in SIZES}
 
-    def get_config(self) -> dict[str, Any]:
-        return {"name": self.name, "sizes": dict(self.sizes)}
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Lxmert":
-        return cls(**config)
-
 
 @keras.saving.register_keras_serializable("poikeras")
 class JointEncoder(Encoder):
-    """Maps a dict with LXMERT's inputs to its pooled vector, [batch, width]."""
+    """Maps a dict with LXMERT's inputs to its pooled vector, [batch, width].
+
+    Args:
+        backbone: The LXMERT.
+    """
 
     def __init__(self, backbone: Lxmert, **kwargs: Any) -> None:
         super().__init__(backbone, backbone.sizes["hidden_size"], **kwargs)

@@ -11,11 +11,10 @@ import keras_hub
 import numpy as np
 
 from poikeras.catalog import EncoderSource, find_encoder, short_name
-from poikeras.encoders import dinov2, siglip
+from poikeras.encoders import dinov2, lxmert_weights, siglip
 from poikeras.encoders.damage import check_vocabulary, check_weights
 from poikeras.encoders.layers import ImageEncoder, TextEncoder
-from poikeras.encoders.lxmert import JointEncoder, Lxmert
-from poikeras.encoders.lxmert_weights import load_weights
+from poikeras.encoders.lxmert import JointEncoder
 from poikeras.errors import PoikerasError
 from poikeras.files import read_json
 
@@ -25,16 +24,17 @@ TEXT_INPUTS = {"token_ids", "padding_mask", "segment_ids"}
 
 @contextmanager
 def _loading(modality: str, name: str) -> Iterator[EncoderSource]:
-    row = find_encoder(modality, name)
+    """Finds where an encoder comes from, and turns any failure to load it into advice."""
+    origin = find_encoder(modality, name)
     try:
-        yield row
+        yield origin
     except PoikerasError:
         raise
     except Exception as error:  # Three hubs' clients and h5py each raise their own kinds.
         reason = str(error).strip().split("\n")[0].split(". ")[0][:300]
         advice = (
             "Its files are damaged, incomplete or of another kind. Download or copy them again."
-            if Path(row.source).exists()
+            if Path(origin.source).exists()
             else f"Check the name and the network, or give a local copy: --{modality}-encoder "
             "FOLDER, or NAME=PATH for a short name."
         )
@@ -43,7 +43,7 @@ def _loading(modality: str, name: str) -> Iterator[EncoderSource]:
         ) from error
 
 
-def _file(source: str, name: str) -> Path:
+def _local_file(source: str, name: str) -> Path:
     if source.startswith("hf://"):
         return Path(huggingface_hub.hf_hub_download(source.removeprefix("hf://"), name))
     return Path(source) / name
@@ -52,44 +52,52 @@ def _file(source: str, name: str) -> Path:
 def load_text_encoder(
     name: str, *, pooling: str, tuned: bool, tuned_layers: int | None = None
 ) -> tuple[keras_hub.tokenizers.Tokenizer, TextEncoder]:
-    with _loading("text", name) as row:
-        backbone = keras_hub.models.Backbone.from_preset(row.source)
+    """A text encoder's tokenizer, and the encoder.
+
+    Args:
+        name: A short name, `NAME=PATH`, a keras-hub preset, an `hf://` address, or a folder.
+        pooling: "mean" or "first", as in `TextEncoder`.
+        tuned: Whether its weights can train.
+        tuned_layers: How many blocks at the top can train. By default, every layer can.
+    """
+    with _loading("text", name) as origin:
+        backbone = keras_hub.models.Backbone.from_preset(origin.source)
         if not isinstance(backbone.input, dict) or not set(backbone.input) <= TEXT_INPUTS:
             raise PoikerasError(f"{name!r} is a {type(backbone).__name__}, not a text encoder.")
-        if row.sentence_piece:
-            proto = _file(row.source, row.sentence_piece).read_bytes()
+        if origin.sentence_piece:
+            proto = _local_file(origin.source, origin.sentence_piece).read_bytes()
             vocabulary = keras_hub.tokenizers.XLMRobertaTokenizer(proto)
         else:
-            vocabulary = keras_hub.tokenizers.Tokenizer.from_preset(row.source)
+            vocabulary = keras_hub.tokenizers.Tokenizer.from_preset(origin.source)
         if not (hasattr(vocabulary, "start_token_id") and hasattr(vocabulary, "end_token_id")):
             raise PoikerasError(f"The tokenizer of {name!r} has no start and end tokens.")
         check_weights(name, backbone)
-        check_vocabulary(name, vocabulary, backbone.vocabulary_size, _listed_tokens(row.source))
-        encoder = TextEncoder(
-            backbone,
-            pooling=pooling,
-            tuned_layers=tuned_layers,
-            trainable=tuned,
-            name="text_encoder",
-        )
+        check_vocabulary(name, vocabulary, backbone.vocabulary_size, _listed_tokens(origin.source))
+        options = {"trainable": tuned, "name": "text_encoder"}
+        encoder = TextEncoder(backbone, pooling=pooling, tuned_layers=tuned_layers, **options)
         return vocabulary, encoder
 
 
 def load_image_encoder(
     name: str, *, grid: int | None, tuned: bool, dense: bool = False
 ) -> ImageEncoder:
-    """With `dense`, a VGG goes on through its first two dense layers."""
+    """An image encoder, with the picture size and the pixel scaling of its weights.
+
+    Args:
+        name: A short name, `NAME=PATH`, a keras-hub preset, an `hf://` address, or a folder.
+        grid: The side of the grid of regions, or `None` for the whole feature map.
+        tuned: Whether its weights can train.
+        dense: Whether a VGG goes on through its first two dense layers. By default, it does not.
+    """
     if short_name(name) == "lxmert":
         raise PoikerasError("LXMERT reads objects, not photos. Use --fusion lxmert or ensemble.")
-    with _loading("image", name) as row:
-        backbone = _image_backbone(row)
-        if dense and isinstance(backbone, keras_hub.models.VGGBackbone):
-            backbone = _through_dense_layers(row)
+    with _loading("image", name) as origin:
+        backbone = _image_backbone(origin, dense)
         if len(backbone.inputs) != 1 or len(backbone.inputs[0].shape) != 4:
             raise PoikerasError(f"{name!r} is a {type(backbone).__name__}, not an image encoder.")
         check_weights(name, backbone)
-        scale, offset = (np.broadcast_to(part, 3).tolist() for part in _pixel_scaling(row))
-        return ImageEncoder(
+        scale, offset = (np.broadcast_to(part, 3).tolist() for part in _pixel_scaling(origin))
+        encoder = ImageEncoder(
             backbone,
             size=backbone.inputs[0].shape[1] or IMAGE_SIZE,
             scale=scale,
@@ -99,6 +107,7 @@ def load_image_encoder(
             trainable=tuned,
             name="image_encoder",
         )
+        return encoder
 
 
 def load_lxmert_vocabulary(name: str) -> keras_hub.tokenizers.Tokenizer:
@@ -107,13 +116,14 @@ def load_lxmert_vocabulary(name: str) -> keras_hub.tokenizers.Tokenizer:
     Args:
         name: A short name, `NAME=PATH`, an `hf://` address, or a `transformers` folder.
     """
-    with _loading("image", name) as row:
-        config = _hub_config(row.source)
+    with _loading("image", name) as origin:
+        config = _transformers_config(origin.source)
         if config.get("model_type") != "lxmert":
             raise PoikerasError(f"This fusion's image encoder is an LXMERT, and {name!r} is none.")
-        words = _file(row.source, "vocab.txt").read_text(encoding="utf-8").rstrip("\n").split("\n")
+        text = _local_file(origin.source, "vocab.txt").read_text(encoding="utf-8")
+        words = text.rstrip("\n").split("\n")
         vocabulary = keras_hub.tokenizers.BertTokenizer(words, lowercase=True)
-        check_vocabulary(name, vocabulary, config["vocab_size"], _listed_tokens(row.source))
+        check_vocabulary(name, vocabulary, config["vocab_size"], _listed_tokens(origin.source))
         return vocabulary
 
 
@@ -124,11 +134,12 @@ def load_lxmert(name: str) -> tuple[keras_hub.tokenizers.Tokenizer, JointEncoder
         name: As for `load_lxmert_vocabulary`.
     """
     vocabulary = load_lxmert_vocabulary(name)
-    with _loading("image", name) as row:
-        backbone = Lxmert(_hub_config(row.source))
-        load_weights(backbone, _file(row.source, "model.safetensors"))
+    with _loading("image", name) as origin:
+        checkpoint = _local_file(origin.source, "model.safetensors")
+        backbone = lxmert_weights.load(_transformers_config(origin.source), checkpoint)
         check_weights(name, backbone)
-        return vocabulary, JointEncoder(backbone, name="joint_encoder")
+        encoder = JointEncoder(backbone, name="joint_encoder")
+        return vocabulary, encoder
 
 
 def _listed_tokens(source: str) -> set[str]:
@@ -138,21 +149,24 @@ def _listed_tokens(source: str) -> set[str]:
     return set(tokens) if isinstance(tokens, dict) else set()
 
 
-def _image_backbone(row: EncoderSource) -> keras.Model:
-    if row.application:
-        return getattr(keras.applications, row.application)(include_top=False, weights=row.source)
-    if (config := _hub_config(row.source)).get("model_type") == "siglip":
-        tower = siglip.Siglip(config["vision_config"])
-        siglip.load_weights(tower, _file(row.source, "model.safetensors"))
-        return tower
-    backbone = keras_hub.models.Backbone.from_preset(row.source)
+def _image_backbone(origin: EncoderSource, dense: bool) -> keras.Model:
+    """Tells the family, and hands over to its loader."""
+    if origin.application:
+        application = getattr(keras.applications, origin.application)
+        return application(include_top=False, weights=origin.source)
+    config = _transformers_config(origin.source)
+    if config.get("model_type") == "siglip":
+        return siglip.load(config["vision_config"], _local_file(origin.source, "model.safetensors"))
+    backbone = keras_hub.models.Backbone.from_preset(origin.source)
     if isinstance(backbone, keras_hub.models.DINOV2Backbone):
-        return dinov2.resized(backbone, row.size or IMAGE_SIZE)
+        return dinov2.resized(backbone, origin.size or IMAGE_SIZE)
+    if isinstance(backbone, keras_hub.models.VGGBackbone) and dense:
+        return _vgg_with_dense_layers(origin)
     return backbone
 
 
-def _through_dense_layers(row: EncoderSource) -> keras.Model:
-    classifier = keras_hub.models.ImageClassifier.from_preset(row.source, preprocessor=None)
+def _vgg_with_dense_layers(origin: EncoderSource) -> keras.Model:
+    classifier = keras_hub.models.ImageClassifier.from_preset(origin.source, preprocessor=None)
     pixels = keras.Input((IMAGE_SIZE, IMAGE_SIZE, 3))
     features = classifier.backbone(pixels)
     # keras-hub writes them as convolutions, which leave one cell of a 224-pixel picture.
@@ -161,20 +175,20 @@ def _through_dense_layers(row: EncoderSource) -> keras.Model:
     return keras.Model(pixels, features)
 
 
-def _pixel_scaling(row: EncoderSource) -> tuple[np.ndarray, np.ndarray]:
+def _pixel_scaling(origin: EncoderSource) -> tuple[np.ndarray, np.ndarray]:
     """The scale and offset for pixels from 0 to 255."""
-    if row.pixel_scaling:
-        mean, spread = np.array(row.pixel_scaling)
-    elif "model_type" in _hub_config(row.source):
+    if origin.pixel_scaling:
+        mean, spread = np.array(origin.pixel_scaling)
+    elif "model_type" in _transformers_config(origin.source):
         # A `transformers` model, for which keras-hub has no image converter.
-        config = read_json(_file(row.source, "preprocessor_config.json"))
+        config = read_json(_local_file(origin.source, "preprocessor_config.json"))
         mean, spread = np.array([config["image_mean"], config["image_std"]])
     else:
-        converter = keras_hub.layers.ImageConverter.from_preset(row.source)
+        converter = keras_hub.layers.ImageConverter.from_preset(origin.source)
         return np.array(converter.scale or 1.0), np.array(converter.offset or 0.0)
     return 1 / (255 * spread), -mean / spread
 
 
-def _hub_config(source: str) -> dict[str, Any]:
+def _transformers_config(source: str) -> dict[str, Any]:
     readable = source.startswith("hf://") or Path(source).is_dir()
-    return read_json(_file(source, "config.json")) if readable else {}
+    return read_json(_local_file(source, "config.json")) if readable else {}

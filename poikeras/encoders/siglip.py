@@ -9,7 +9,7 @@ import keras_hub
 import numpy as np
 from safetensors import safe_open
 
-from poikeras.encoders.checkpoints import Places, assign, copy_weights
+from poikeras.encoders.checkpoints import NamedLayers, SizedModel, assign, copy_weights
 
 # By their names in a `transformers` config, which leaves out those that have these values.
 SIZES = {
@@ -23,43 +23,49 @@ SIZES = {
 
 
 @keras.saving.register_keras_serializable("poikeras")
-class Siglip(keras.Model):
-    """Maps scaled pixels to [batch, 1 + patches, width]: the pooled vector, then the patches."""
+class Siglip(SizedModel):
+    """Maps scaled pixels to [batch, 1 + patches, width]: the pooled vector, then the patches.
+
+    Args:
+        sizes: The `vision_config` of a `transformers` config. `SIZES` has the defaults.
+    """
 
     def __init__(self, sizes: dict[str, Any], **kwargs: Any) -> None:
         sizes = {name: sizes.get(name, default) for name, default in SIZES.items()}
-        *dimensions, side = sizes.values()
-        tower = keras_hub.models.SigLIPVisionEncoder(*dimensions, image_shape=(side, side, 3))
+        *tower_sizes, side = sizes.values()  # `SIZES` has them in the order of its arguments.
+        tower = keras_hub.models.SigLIPVisionEncoder(*tower_sizes, image_shape=(side, side, 3))
         # keras-hub declares one patch more than there are.
         patches = tower.post_layer_norm.output[:, : (side // sizes["patch_size"]) ** 2]
         steps = keras.ops.concatenate([tower.output[:, None], patches], axis=1)
         super().__init__(tower.input, steps, **kwargs)
         self.sizes = sizes
 
-    def get_config(self) -> dict[str, Any]:
-        return {"name": self.name, "sizes": dict(self.sizes)}
 
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Siglip":
-        return cls(**config)
+def load(sizes: dict[str, Any], checkpoint: Path) -> Siglip:
+    """A pretrained image tower.
 
-
-def load_weights(model: Siglip, checkpoint: Path) -> None:
+    Args:
+        sizes: The `vision_config` of its `transformers` config.
+        checkpoint: Its safetensors file.
+    """
+    model = Siglip(sizes)
     with safe_open(checkpoint, "numpy") as file:
 
         def read(name: str) -> np.ndarray:
             return file.get_tensor(f"vision_model.{name}")
 
-        copy_weights(_places(model), read)
+        copy_weights(_named_layers(model), read)
         pooling = model.get_layer("head")
         assign(pooling.probe, read("head.probe"))
         for at, suffix in enumerate(("weight", "bias")):
+            # PyTorch keeps the three projections in one tensor.
             thirds = np.split(read(f"head.attention.in_proj_{suffix}"), 3)
             for part, value in zip(("query", "key", "value"), thirds, strict=True):
                 assign(getattr(pooling.attention, f"{part}_dense").weights[at], value)
+    return model
 
 
-def _places(model: Siglip) -> Places:
+def _named_layers(model: Siglip) -> NamedLayers:
     embedding, pooling = model.get_layer("embedding"), model.get_layer("head")
     yield embedding.patch_embedding, "embeddings.patch_embedding"
     yield embedding.position_embedding, "embeddings.position_embedding"
