@@ -2,6 +2,9 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
+HYDRATE = ["requests>=2.32", "tweepy>=4.17", "urllib3>=2.2"]
+WORD_VECTORS = ["gensim>=4.4"]
+
 setup(
     name="poikeras",
     description="Classify social-media posts from their text and photos, and ship to TF Serving.",
@@ -17,10 +20,8 @@ setup(
         "tensorflow-serving-api>=2.21,<2.23",
         "keras>=3.15.1,<3.16",  # keras-hub 0.32 fails to import under 3.16.
         "keras-hub>=0.32,<0.33",
-        "keras-tuner>=1.4.8",
         "emoji>=2.14",
         "filelock>=3.16",
-        "gensim>=4.4",
         "grpcio>=1.60",
         "huggingface-hub>=1.0",
         "jinja2>=3.1",
@@ -34,25 +35,25 @@ setup(
         "proto-plus>=1.29",
         "py3langid>=0.4",
         "pyarrow>=17",
-        "requests>=2.32",
         "rich>=13",
         "safetensors>=0.4",
         "scikit-learn>=1.5",
         "scipy>=1.13",
         "stopwordsiso>=0.7",
         "tenacity>=9.2",
-        "tensorboard>=2.20",
         "tokenizers<1",  # keras-hub's byte-pair tokenizers use the API from before 1.0.
-        "tweepy>=4.17",
         "typer>=0.16",
-        "urllib3>=2.2",
         "webencodings>=0.5.1",
     ],
     extras_require={
         "beam": ["apache-beam>=2.79"],
         "dataflow": ["apache-beam[gcp]>=2.79"],
         "gpu": ["tensorflow[and-cuda]"],
+        "hydrate": HYDRATE,
+        "word-vectors": WORD_VECTORS,
         "test": [
+            *HYDRATE,
+            *WORD_VECTORS,
             "apache-beam>=2.79",
             "cryptography",
             "hypothesis",

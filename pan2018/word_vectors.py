@@ -3,22 +3,27 @@
 from pathlib import Path
 
 import numpy as np
-from gensim.models import KeyedVectors
-from gensim.models.fasttext import load_facebook_vectors
 
 from pan2018.counts import Counts
 from poikeras.errors import PoikerasError
+from poikeras.extras import needs_extra
 from poikeras.models.term_features import MeanVector
+
+with needs_extra("word-vectors", "Reading word vectors"):
+    from gensim.models import KeyedVectors, fasttext
 
 MAX_WORDS = 50_000
 MAX_LINES = 500_000  # A `.vec` file has its commonest words first.
 
 
 def read_vectors(path: Path) -> KeyedVectors:
-    """A `.bin` model also makes up vectors for words that it lacks, from their letters."""
+    """Reads a `.vec` or a `.bin` file.
+
+    A `.bin` model also makes up vectors for words that it lacks, from their letters.
+    """
     try:
         if ".bin" in path.suffixes:
-            return load_facebook_vectors(str(path.absolute()))
+            return fasttext.load_facebook_vectors(str(path.absolute()))
         return KeyedVectors.load_word2vec_format(path.absolute(), limit=MAX_LINES)
     except Exception as error:  # gensim has no error of its own, and raises a dozen kinds.
         raise PoikerasError(
@@ -29,7 +34,15 @@ def read_vectors(path: Path) -> KeyedVectors:
 def mean_vectors(
     counts: Counts, vectors: KeyedVectors, rows: np.ndarray
 ) -> tuple[MeanVector, np.ndarray] | None:
-    """As `Counts.tf_idf`."""
+    """A layer that averages the vectors of an author's words, and its output for every author.
+
+    The result is `None` if none of the words has a vector.
+
+    Args:
+        counts: Every author's words.
+        vectors: What `read_vectors` gives.
+        rows: The training authors. Only their words are kept.
+    """
     columns = counts.vocabulary(rows, MAX_WORDS)[0]
     words = counts.spell(columns)
     known = np.array([word in vectors for word in words], dtype=bool)

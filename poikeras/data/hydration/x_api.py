@@ -9,12 +9,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import requests
 import tenacity
-import tweepy
 
 from poikeras import progress
 from poikeras.errors import PoikerasError
+from poikeras.extras import needs_extra
+
+with needs_extra("hydrate", "Hydrating tweets"):
+    import requests
+    import tweepy
 
 TOKEN_VARIABLE = "X_BEARER_TOKEN"
 DOLLARS_A_POST = 0.005
