@@ -1,11 +1,16 @@
-"""A comparison's summary as CSV, Markdown, LaTeX and a plot."""
+"""A comparison's summary as CSV, Markdown, LaTeX and a plot.
+
+pandas writes the LaTeX, but not the Markdown, where it lets a `|` in a name split its cell.
+Each `summary` is what `summarise` gives: a row for each system.
+"""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 from matplotlib.figure import Figure
+from pandas.io.formats.style import Styler
 
 from poikeras.data.writers import write_table
 
@@ -16,10 +21,13 @@ TITLES = {
     "accuracy": "Accuracy",
 }
 SIGNIFICANT_BELOW = 0.05
-LATEX_WORDS = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+DAGGER = "†"
+# pandas' own rules would need the LaTeX package booktabs.
+LATEX_RULES = [{"selector": f"{at}rule", "props": ":hline;"} for at in ("top", "mid", "bottom")]
 
 
 def write_results(summary: pd.DataFrame, folder: Path) -> None:
+    """Writes `results.csv`, `.md`, `.tex` and `.png` into `folder`."""
     write_table(summary, folder / "results.csv")
     (folder / "results.md").write_text(markdown(summary), encoding="utf-8")
     (folder / "results.tex").write_text(latex(summary), encoding="utf-8")
@@ -27,8 +35,10 @@ def write_results(summary: pd.DataFrame, folder: Path) -> None:
 
 
 def markdown(summary: pd.DataFrame) -> str:
-    caption = _caption(summary, _escape_markdown, "†")
-    return f"{markdown_table(_cells(summary, str, '†'))}\n{caption}\n"
+    """The table of scores, and its caption."""
+    cells = _cells(summary)
+    table = markdown_table([cells.columns, *cells.to_numpy()])
+    return f"{table}\n{_escape_markdown(_caption(summary))}\n"
 
 
 def markdown_table(rows: Sequence[Sequence[str]]) -> str:
@@ -43,24 +53,23 @@ def _escape_markdown(text: str) -> str:
 
 
 def latex(summary: pd.DataFrame) -> str:
-    def escape(text: str) -> str:
-        return re.sub(r"[\\~^#$%&_{}]", lambda m: LATEX_WORDS.get(m[0], f"\\{m[0]}"), text)
+    """The table of scores, as a `table` environment with a caption."""
+    style = _latex_style(_cells(summary)).set_table_styles(LATEX_RULES)
+    # pandas escapes only cells, so the caption goes through a table of one cell.
+    caption = _latex_style(pd.DataFrame([_caption(summary)])).hide(axis="columns").to_string()
+    alignment = "l" + "r" * (len(TITLES) + 1)
+    table = style.to_latex(
+        caption=caption.strip(), column_format=alignment, position_float="centering"
+    )
+    return table.replace(DAGGER, r"$^\dagger$")
 
-    dagger = r"$^\dagger$"
-    header, *rows = (" & ".join(cells) + r" \\" for cells in _cells(summary, escape, dagger))
-    lines = [
-        r"\begin{table}",
-        r"\centering",
-        rf"\begin{{tabular}}{{l{'r' * (len(TITLES) + 1)}}}",
-        *[r"\hline", header, r"\hline", *rows, r"\hline"],
-        r"\end{tabular}",
-        rf"\caption{{{_caption(summary, escape, dagger)}}}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"
+
+def _latex_style(cells: pd.DataFrame) -> Styler:
+    return cells.style.hide(axis="index").format(escape="latex")
 
 
 def plot(summary: pd.DataFrame) -> Figure:
+    """Each system's macro F1 with its spread, and a dashed line at the baseline's."""
     figure = Figure(figsize=(6.5, 1.3 + 0.32 * len(summary)), layout="constrained")
     axes = figure.subplots()
     first = summary.iloc[0]
@@ -69,9 +78,7 @@ def plot(summary: pd.DataFrame) -> Figure:
     axes.errorbar(means, rows, xerr=spreads, fmt="o", markersize=4, capsize=3)
     for row, mean, spread in zip(rows, means, spreads, strict=True):
         axes.annotate(f"{mean:.1f}", (mean + spread, row), (6, -3), textcoords="offset points")
-    axes.axvline(
-        means[summary["system"] == first["baseline"]].item(), color="0.7", ls="--", zorder=0
-    )
+    axes.axvline(100 * _baseline_f1(summary), color="0.7", linestyle="--", zorder=0)
     axes.set_yticks(rows, summary["system"], parse_math=False)
     axes.set_ylim(len(summary) - 0.5, -0.5)
     axes.margins(x=0.12)
@@ -84,26 +91,29 @@ def plot(summary: pd.DataFrame) -> Figure:
     return figure
 
 
-def _cells(summary: pd.DataFrame, escape: Callable[[str], str], dagger: str) -> list[list[str]]:
-    reference = summary.set_index("system")["macro_f1"][summary["baseline"].iloc[0]]
-    lines = [["System", *TITLES.values(), "p"]]
+def _baseline_f1(summary: pd.DataFrame) -> float:
+    return summary.loc[summary["system"] == summary["baseline"], "macro_f1"].item()
+
+
+def _cells(summary: pd.DataFrame) -> pd.DataFrame:
+    lines = []
     for row in summary.to_dict("records"):
-        cells = [escape(row["system"])]
+        cells = [row["system"]]
         for score in TITLES:
             spread = f" ({100 * row[f'{score}_std']:.2f})" if row["seeds"] > 1 else ""
             cells.append(f"{100 * row[score]:.2f}{spread}")
-        if row["p_value"] < SIGNIFICANT_BELOW and row["macro_f1"] > reference:
-            cells[1] += dagger
+        if row["p_value"] < SIGNIFICANT_BELOW and row["macro_f1"] > _baseline_f1(summary):
+            cells[1] += DAGGER
         lines.append([*cells, "" if pd.isna(row["p_value"]) else f"{row['p_value']:.2g}"])
-    return lines
+    return pd.DataFrame(lines, columns=["System", *TITLES.values(), "p"])
 
 
-def _caption(summary: pd.DataFrame, escape: Callable[[str], str], dagger: str) -> str:
+def _caption(summary: pd.DataFrame) -> str:
     first = summary.iloc[0]
     if first["seeds"] == 1:
         return f"Scores on {first['split']}, from one seed."
     return (
         f"Scores on {first['split']}: mean (standard deviation) of {first['seeds']} seeds. p is "
-        f"Welch's t-test of macro F1 against {escape(first['baseline'])}; {dagger} marks a gain "
+        f"Welch's t-test of macro F1 against {first['baseline']}; {DAGGER} marks a gain "
         f"with p below {SIGNIFICANT_BELOW}."
     )
