@@ -19,6 +19,13 @@ PARQUET_BUFFER_BYTES = 1_000_000
 
 
 def read_rows(path: Path, finder: HeaderFinder, encoding: str) -> Rows:
+    """The header, and then each post, in the format that the file's name says.
+
+    Args:
+        path: The table's file.
+        finder: Tells which row is the header. If none is, `NoHeader` is raised.
+        encoding: That of a text file with no byte-order mark.
+    """
     suffix = format_suffix(path)
     if suffix in OTHER_SPREADSHEETS:
         raise PoikerasError(f"{path}: save the table as .xlsx, or as CSV in UTF-8.")
@@ -33,6 +40,7 @@ def has_types(path: Path) -> bool:
 
 
 def read_parquet(path: Path, finder: HeaderFinder, encoding: str) -> Rows:
+    """The header, and then each post. The arguments are those of `read_rows`."""
     import pyarrow.parquet
 
     try:

@@ -32,6 +32,7 @@ class HeaderFinder:
         self._keys = set(map(column_key, key_columns))
 
     def has_key(self, row: Row) -> bool:
+        """Whether one of the row's cells names a key column."""
         return not self._keys.isdisjoint(map(column_key, row))
 
     def known_names(self, row: Row) -> int:
@@ -39,7 +40,7 @@ class HeaderFinder:
         return len(self._keys.union(ROLES).intersection(map(column_key, row)))
 
     def find(self, top: Sequence[Row]) -> int | None:
-        """The header's position among a table's first rows."""
+        """The header's position in `top`, a table's first rows, or `None` if it is not there."""
         titles = set()
         for position, row in enumerate(top):
             if not self.has_key(row):
@@ -56,8 +57,8 @@ class HeaderFinder:
         """Whether a better header follows the row, before any post does."""
         for other in below:
             if self.has_key(other) and _filled_cells(other) > 1:
-                pairs = zip(row, other, strict=False)
-                restated = sum(is_filled(a) and column_key(a) == column_key(b) for a, b in pairs)
+                pairs = zip(map(column_key, row), map(column_key, other), strict=False)
+                restated = sum(bool(mine) and mine == theirs for mine, theirs in pairs)
                 is_prose = any(len(str(cell).split()) > 1 for cell in row)
                 names_more = self.known_names(other) > self.known_names(row)
                 return not fits(other, width_of(row)) or restated > 1 or (is_prose and names_more)
@@ -81,6 +82,7 @@ class HeaderFinder:
 
 
 def is_filled(cell: object) -> bool:
+    """Whether the cell holds more than spaces."""
     return bool(str(cell).strip())
 
 
@@ -99,9 +101,10 @@ def fits(row: Row, width: int) -> bool:
 
 
 def repeats_header(row: Row, header: Row) -> bool:
-    """Files that were joined end to end repeat their header, and perhaps a byte-order mark.
+    """Whether the row is a copy of the header, as in files that were joined end to end.
 
-    In a table of one column, the same word is as likely to be a post, and is kept.
+    The copy may begin with a byte-order mark. In a table of one column, the same word is as
+    likely to be a post, so it is no copy.
     """
     return _filled_cells(header) > 1 and all(
         str(cell).removeprefix(BYTE_ORDER_MARK).strip() == str(name).strip()

@@ -9,7 +9,7 @@ from poikeras.data import formats
 from poikeras.data.headers import HeaderFinder, NoHeader, Row, Rows
 from poikeras.data.text_files import format_suffix
 from poikeras.data.workbooks import count_sheets
-from poikeras.data.writers import as_typed
+from poikeras.data.writers import unescape_formula
 from poikeras.errors import PoikerasError, listing
 
 CHUNK_ROWS = 2048
@@ -23,15 +23,19 @@ class MissingColumn(PoikerasError):
 def table_chunks(
     path: Path, *, key_columns: Sequence[str], encoding: str, flag: str = "--text-column"
 ) -> Iterator[pd.DataFrame]:
-    """At least one frame. Its index is the row number that a spreadsheet or an editor shows.
+    """The table, as one frame or more. The index is the row number that an editor shows.
 
-    The header is the row that holds one of `key_columns`, and `flag` names another.
+    Args:
+        path: The table's file.
+        key_columns: The header is the row that holds one of these names.
+        encoding: That of a text file with no byte-order mark.
+        flag: The option that an error suggests, when no row holds such a name.
     """
     if not path.is_file():
         raise PoikerasError(f"There is no table at {path}.")
     rows = formats.read_rows(path, HeaderFinder(key_columns), encoding)
     if not formats.has_types(path):
-        rows = ((number, list(map(as_typed, cells))) for number, cells in rows)
+        rows = ((number, list(map(unescape_formula, cells))) for number, cells in rows)
     try:
         header = next(rows)[1]
     except NoHeader as error:
@@ -42,14 +46,14 @@ def table_chunks(
             f"{listing(error.args[0])}. Name the right one with {flag}."
         ) from None
     chunk = _next_chunk(rows)
-    while True:
+    while True:  # A table with no rows still gives one frame, with its columns.
         yield pd.DataFrame(list(chunk.values()), index=list(chunk), columns=header, dtype=object)
         if not (chunk := _next_chunk(rows)):
             return
 
 
 def starts_with_header(path: Path, start: str) -> bool:
-    """Whether the file holds nothing, or only a table whose header begins as this CSV text."""
+    """Whether the file is empty, or has only a table whose header, as CSV, begins with `start`."""
     with path.open("rb") as file:
         if file.read(len(start)) in (b"", start.encode()):  # CSV, whatever the name says.
             return True

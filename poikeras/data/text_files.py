@@ -21,6 +21,7 @@ COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.ope
 
 
 def is_compressed(path: Path) -> bool:
+    """Whether the name ends in one of `COMPRESSIONS`."""
     return path.suffix.lower() in COMPRESSIONS
 
 
@@ -30,7 +31,7 @@ def format_suffix(path: Path) -> str:
 
 
 def opener(path: Path) -> Callable[..., Any]:
-    """`open`, or its like for the compression that the name says."""
+    """The function that opens the file: `gzip.open` for `posts.csv.gz`, and so on, or `open`."""
     return COMPRESSIONS.get(path.suffix.lower(), open)
 
 
@@ -38,7 +39,10 @@ def opener(path: Path) -> Callable[..., Any]:
 def reading(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
     """Opens a text file, in the encoding of its byte-order mark if it has one.
 
-    Without `encoding` it is UTF-8, and the error names no flag.
+    Args:
+        path: The file, which may be compressed.
+        encoding: The value of `--encoding`. Without it, the file is UTF-8, and an error does not
+            suggest that flag.
     """
     try:
         with opener(path)(path, "rb") as data:
@@ -69,5 +73,5 @@ def _codec(start: bytes, encoding: str) -> str:
 
 
 def lines(file: TextIO) -> Iterator[str]:
-    """A line of more than `MAX_LINE` characters comes in pieces, so that it can't fill memory."""
+    """The file's lines. One longer than `MAX_LINE` comes in pieces, so it can't fill memory."""
     return iter(lambda: file.readline(MAX_LINE), "")

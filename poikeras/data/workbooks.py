@@ -1,8 +1,10 @@
-"""Reading Excel workbooks, a row at a time."""
+"""Reading Excel workbooks, a row at a time.
+
+openpyxl is used directly, since `pandas.read_excel` blanks posts such as "=) nice" and "#N/A".
+"""
 
 import re
 import warnings
-from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
@@ -22,25 +24,22 @@ class Uncomputed(str):
 
 
 def read_workbook(path: Path, finder: HeaderFinder, encoding: str) -> Rows:
-    """The one sheet that has the header."""
+    """The header, and then each post, of the one sheet that has the header.
+
+    The arguments are those of `formats.read_rows`.
+    """
     import openpyxl
 
     # It warns of styles and extensions that it can't keep, and we read only values.
     warnings.filterwarnings("ignore", module="openpyxl")
     try:
         with (
-            closing(openpyxl.load_workbook(path, read_only=True)) as typed,
+            closing(openpyxl.load_workbook(path, read_only=True)) as book,
             closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as computed,
         ):
-            tops = {sheet.title: _top(_rows(sheet, computed)) for sheet in typed.worksheets}
-            found = {name: at for name, top in tops.items() if (at := finder.find(top)) is not None}
-            if len(found) > 1:
-                raise PoikerasError(f"{path} has a table on each of {listing(found)}. Keep one.")
-            if not found:
-                filled = (row[: width_of(row)] for top in tops.values() for row in top)
-                raise NoHeader(next(filter(None, filled), []))
-            ((name, position),) = found.items()
-            yield from _table(islice(_rows(typed[name], computed), position, None))
+            tops = {sheet.title: _top_rows(_rows(sheet, computed)) for sheet in book.worksheets}
+            name, position = _find_header(path, tops, finder)
+            yield from _table(islice(_rows(book[name], computed), position, None))
     except (PoikerasError, NoHeader):
         raise
     except Exception as error:  # From zipfile, the XML parser or openpyxl itself.
@@ -48,17 +47,30 @@ def read_workbook(path: Path, finder: HeaderFinder, encoding: str) -> Rows:
 
 
 def count_sheets(path: Path) -> int:
+    """The number of sheets in a workbook that `read_workbook` can open."""
     import openpyxl
 
     with closing(openpyxl.load_workbook(path, read_only=True)) as book:
         return len(book.sheetnames)
 
 
+def _find_header(path: Path, tops: dict[str, list[Row]], finder: HeaderFinder) -> tuple[str, int]:
+    """The name of the sheet that has the header, and the header's position in it."""
+    positions = {name: finder.find(top) for name, top in tops.items()}
+    found = {name: position for name, position in positions.items() if position is not None}
+    if len(found) > 1:
+        raise PoikerasError(f"{path} has a table on each of {listing(found)}. Keep one.")
+    if not found:
+        trimmed = (row[: width_of(row)] for top in tops.values() for row in top)
+        raise NoHeader(next(filter(None, trimmed), []))
+    return found.popitem()
+
+
 def _padded(row: Row, width: int) -> Row:
     return [*row, *[""] * width][:width]
 
 
-def _top(rows: Rows) -> list[Row]:
+def _top_rows(rows: Rows) -> list[Row]:
     """The rows that may hold the header, all of one length."""
     top: list[Row] = []
     filled = 0
@@ -81,18 +93,21 @@ def _table(rows: Rows) -> Rows:
             yield number, cells
 
 
-def _rows(sheet: Any, computed: Any) -> Iterator[tuple[int, Row]]:
-    """Every row. One in which nothing was written has no cells, unlike one of empty texts."""
+def _rows(sheet: Any, computed: Any) -> Rows:
+    """Every row. One in which nothing was written has no cells, unlike one of empty texts.
+
+    `sheet` has the formulas, and the workbook `computed` has their stored results.
+    """
     for each in (sheet, computed[sheet.title]):
         each.reset_dimensions()  # Some programs state them wrongly.
     results = enumerate(computed[sheet.title].iter_rows(), 1)
     for number, row in enumerate(sheet.iter_rows(), 1):
         values = [cell.value for cell in row]
         if any(cell.data_type == "f" for cell in row):
-            shown = next(cells for at, cells in results if at == number)
+            computed_row = next(cells for other, cells in results if other == number)
             values = [
                 _formula_value(cell, result) if cell.data_type == "f" else cell.value
-                for cell, result in zip(row, shown, strict=True)
+                for cell, result in zip(row, computed_row, strict=True)
             ]
         cells = list(map(_unescaped, values))
         is_written = width_of(cells) or any(cell.data_type in ("s", "inlineStr") for cell in row)
@@ -107,11 +122,12 @@ def _formula_value(cell: Any, result: Any) -> Any:
         return ""
     if result.value is None:
         return Uncomputed(formula) if str(cell.row) in rows_used else formula
+    uses_cells = bool(rows_used) or "[" in formula  # A bracket names a column of a table.
     if result.data_type == "e":  # Such as #N/A, from a look-up that found nothing.
-        return "" if rows_used or "[" in formula else formula
+        return "" if uses_cells else formula
     # XlsxWriter runs no formula, and stores 0 as the result of each.
     is_placeholder = result.data_type == "n" and result.value == 0
-    return formula if is_placeholder and not (rows_used or "[" in formula) else result.value
+    return formula if is_placeholder and not uses_cells else result.value
 
 
 def _unescaped(value: Any) -> Any:

@@ -1,4 +1,8 @@
-"""Writing a table, piece by piece, in the format that its file's name says. Text stays text."""
+"""Writing a table, piece by piece, in the format that its file's name says. Text stays text.
+
+pandas writes CSV, and pyarrow Parquet. JSON and workbooks are written a row at a time, since
+`to_json` rounds small scores, and `to_excel` turns a post such as "=) nice" into a formula.
+"""
 
 import json
 import re
@@ -26,12 +30,13 @@ Pieces = Iterable[pd.DataFrame]
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
+    """Writes `table`, without its index. `path` is replaced only once the file is whole."""
     require_room(path, rows=len(table), columns=len(table.columns))
     write_pieces([table], path)
 
 
 def write_pieces(pieces: Pieces, path: Path) -> None:
-    """The pieces have the same columns, and there is at least one."""
+    """As `write_table`, for one or more `pieces` of a table that have the same columns."""
     require_writable(path)
     with staged(path) as draft, opener(path)(draft, "wb") as file:
         WRITERS[format_suffix(path)](pieces, file)
@@ -49,7 +54,14 @@ def require_writable(path: Path) -> None:
 
 
 def require_room(path: Path, *, rows: int, columns: int, texts: Iterable[str] = ()) -> None:
-    """Refuses a table that is too large for the file, which happens only with a workbook."""
+    """Refuses a table that is too large for the file, which happens only with a workbook.
+
+    Args:
+        path: The file that will be written.
+        rows: The number of rows, without the header.
+        columns: The number of columns.
+        texts: Cells that may be too long.
+    """
     if format_suffix(path) not in WORKBOOKS:
         return
     if rows >= SHEET_ROWS or columns > SHEET_COLUMNS:
@@ -61,25 +73,34 @@ def require_room(path: Path, *, rows: int, columns: int, texts: Iterable[str] = 
         _cell_text(text)
 
 
-def as_text(cell: object) -> object:
+def escape_formula(cell: object) -> object:
     """Puts an apostrophe before a string that a spreadsheet would run as a formula."""
     return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
 
 
-def as_typed(cell: str) -> str:
-    """Undoes `as_text`, so that a table which poikeras wrote reads back as it was."""
+def unescape_formula(cell: str) -> str:
+    """Undoes `escape_formula`, so that a table which poikeras wrote reads back as it was."""
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell[1:]) else cell
 
 
 def format_table(table: pd.DataFrame, *, header: bool = True, separator: str = ",") -> str:
-    words = {name: table[name].map(as_text) for name in table.select_dtypes(exclude="number")}
+    """The table as delimited text, in which no cell would run as a formula.
+
+    Args:
+        table: Its index is left out.
+        header: Whether the first line has the columns' names.
+        separator: What stands between cells.
+    """
+    words = {
+        name: table[name].map(escape_formula) for name in table.select_dtypes(exclude="number")
+    }
     # With "\n" as the line's end, Python's writer would leave a lone "\r" in a text unquoted.
-    table = table.assign(**words).rename(columns=as_text)
+    table = table.assign(**words).rename(columns=escape_formula)
     lines = table.to_csv(index=False, header=header, sep=separator, lineterminator="\r\n")
-    return re.sub(r'("[^"]*")|\r(\n)', r"\1\2", lines)
+    return re.sub(r'("[^"]*")|\r(\n)', r"\1\2", lines)  # "\r\n" becomes "\n", outside quotes.
 
 
-def write_delimited(pieces: Pieces, file: BinaryIO, separator: str = ",") -> None:
+def _write_delimited(pieces: Pieces, file: BinaryIO, separator: str = ",") -> None:
     for number, piece in enumerate(pieces):
         file.write(format_table(piece, header=not number, separator=separator).encode())
 
@@ -95,19 +116,18 @@ def _records(pieces: Pieces) -> Iterator[dict[str, Any]]:
         yield from plain.where(plain.notna(), None).to_dict("records")
 
 
-def _json(record: dict[str, Any]) -> bytes:
-    return json.dumps(record, ensure_ascii=False).encode()
+def _json_objects(pieces: Pieces) -> Iterator[bytes]:
+    return (json.dumps(record, ensure_ascii=False).encode() for record in _records(pieces))
 
 
 def _write_json_lines(pieces: Pieces, file: BinaryIO) -> None:
-    for record in _records(pieces):
-        file.write(_json(record) + b"\n")
+    file.writelines(line + b"\n" for line in _json_objects(pieces))
 
 
 def _write_json_array(pieces: Pieces, file: BinaryIO) -> None:
     file.write(b"[")
-    for number, record in enumerate(_records(pieces)):
-        file.write((b",\n" if number else b"\n") + _json(record))
+    for number, line in enumerate(_json_objects(pieces)):
+        file.write((b",\n" if number else b"\n") + line)
     file.write(b"\n]\n")
 
 
@@ -138,16 +158,16 @@ def _write_workbook(pieces: Pieces, file: BinaryIO, *, macro_enabled: bool = Fal
 
     book = Workbook(write_only=True)
     sheet = book.create_sheet()
-    rest = iter(pieces)
-    first = next(rest)
-    sheet.append([cell(name) for name in first.columns])
-    for record in _records(chain([first], rest)):
-        sheet.append([cell(value) for value in record.values()])
+    for number, piece in enumerate(pieces):
+        if number == 0:
+            sheet.append([cell(name) for name in piece.columns])
+        for record in _records([piece]):
+            sheet.append([cell(value) for value in record.values()])
     book.save(file)
 
 
 def _cell_text(text: str) -> str:
-    """As a workbook stores it."""
+    """The text as a workbook stores it. One that is too long for a cell is refused."""
     escaped = NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
     if len(escaped) > CELL_CHARACTERS:
         raise PoikerasError(
@@ -158,10 +178,10 @@ def _cell_text(text: str) -> str:
 
 
 WRITERS: dict[str, Callable[[Pieces, BinaryIO], None]] = {
-    "": write_delimited,
-    ".csv": write_delimited,
-    ".txt": write_delimited,
-    ".tsv": partial(write_delimited, separator="\t"),
+    "": _write_delimited,
+    ".csv": _write_delimited,
+    ".txt": _write_delimited,
+    ".tsv": partial(_write_delimited, separator="\t"),
     ".jsonl": _write_json_lines,
     ".ndjson": _write_json_lines,
     ".json": _write_json_array,
