@@ -25,6 +25,8 @@ Links = list[tuple[int, int]]  # Pairs of authors.
 
 @dataclass(frozen=True)
 class AuthorPrints:
+    """The fingerprints of what one author posted."""
+
     tweets: Items
     wordings: Items  # Of the tweets without their links and their `RT @name:`.
     photos: Items
@@ -36,23 +38,33 @@ class AuthorPrints:
     def of(
         cls, language: str, author_id: str, tweets: Sequence[str], photos: Sequence[bytes]
     ) -> "AuthorPrints":
-        """Each language has its own model, so the language is part of every fingerprint."""
+        """The fingerprints of an author's tweets, and of the bytes of their photos.
+
+        Each language has its own model, so the language is part of every fingerprint.
+        """
         texts = [" ".join(tweet.casefold().split()) for tweet in tweets]
         wordings = [repost_key(text) for text in texts]
-        kinds = [
-            sorted({fingerprint(language, item) for item in items if item})
-            for items in (texts, wordings, photos)
-        ]
+
+        def distinct(items: Sequence[str | bytes]) -> Items:
+            return sorted({fingerprint(language, item) for item in items if item})
+
+        of_texts, of_photos = distinct(texts), distinct(photos)
         # Content that is too slight to tell authors apart needs the id.
-        name = author_id if len(kinds[0] + kinds[2]) < SEVERAL_ITEMS else ""
-        return cls(kinds[0], kinds[1], kinds[2], fingerprint(language, name, *texts, str(kinds[2])))
+        name = author_id if len(of_texts) + len(of_photos) < SEVERAL_ITEMS else ""
+        whole = fingerprint(language, name, *texts, str(of_photos))
+        return cls(of_texts, distinct(wordings), of_photos, whole)
 
     def kinds(self) -> list[Items]:
-        """A whole set also counts as one item, which tells an exact copy that is mostly common."""
+        """The fingerprints of each kind.
+
+        The set of all tweets, or all photos, is also a kind with one item. That finds an exact
+        copy of an author who mostly posts what is common.
+        """
         sets = [[fingerprint(str(items))] if items else [] for items in (self.tweets, self.photos)]
         return [self.tweets, self.wordings, self.photos, self.pictures, *sets]
 
     def are_in(self, known: Fingerprints) -> bool:
+        """Whether `known` has more than half of the fingerprints of some kind."""
         return any(
             2 * sum(bool(known.split_of([item])) for item in items) > len(items)
             for items in (*self.kinds(), [self.whole])
@@ -60,7 +72,14 @@ class AuthorPrints:
 
 
 class Copies:
-    """Compares some authors with each other. `accounts` gives the account of some ids."""
+    """Compares some authors with each other, and puts those who copy each other in one group.
+
+    Args:
+        ids: Each author's id.
+        authors: Each author's fingerprints.
+        labels: Each author's class.
+        accounts: The account behind an id, where it is known. Its authors form one group.
+    """
 
     def __init__(
         self,
@@ -71,7 +90,7 @@ class Copies:
     ) -> None:
         self.ids, self.authors = ids, authors
         self.accounts = [accounts.get(author_id, "") for author_id in ids]
-        kinds = [_Posted(items) for items in zip(*(a.kinds() for a in authors), strict=True)]
+        kinds = [_ItemsByAuthor(items) for items in zip(*(a.kinds() for a in authors), strict=True)]
         links = _same_account(self.accounts)
         duplicates = [pair for kind in kinds for pair in kind.near_duplicates()]
         related = components(len(authors), links + duplicates)
@@ -99,7 +118,7 @@ class Copies:
         return [names[group] for group in self._groups]
 
 
-class _Posted:
+class _ItemsByAuthor:
     """Which authors posted which items of one kind."""
 
     def __init__(self, by_author: Sequence[Items]) -> None:

@@ -29,7 +29,7 @@ TWEETS = 12
 
 
 def write_demo(folder: Path, authors: int = 40) -> Path:
-    """Writes `train/` with that many authors a language, and `test/` with half as many."""
+    """Writes `folder/train` with `authors` a language, and `folder/test` with half as many."""
     rng = random.Random(0)
     for split, count in (("train", authors), ("test", authors // 2)):
         for language in WORDS:
@@ -44,14 +44,14 @@ def write_demo(folder: Path, authors: int = 40) -> Path:
 
 
 def _write_author(root: Path, author_id: str, kind: int, rng: random.Random) -> None:
-    def leaning() -> int:
+    def usually_own_kind() -> int:
         return kind if rng.random() < 0.75 else 1 - kind
 
     *topics, common = (words.split() for words in WORDS[root.name])
     author = ElementTree.Element("author", lang=root.name)
     documents = ElementTree.SubElement(author, "documents")
     for _ in range(TWEETS):
-        words = [*rng.sample(common, 4), rng.choice(topics[leaning()])]
+        words = [*rng.sample(common, 4), rng.choice(topics[usually_own_kind()])]
         rng.shuffle(words)
         ending = rng.choice(["", "!", " @friend", " https://example.com/p", " 😅"])
         ElementTree.SubElement(documents, "document").text = " ".join(words) + ending
@@ -59,5 +59,5 @@ def _write_author(root: Path, author_id: str, kind: int, rng: random.Random) -> 
     album = root / "photo" / author_id
     for number in range(rng.randint(0, 3)):
         album.mkdir(parents=True, exist_ok=True)
-        scene = PLACE_TYPES[list(SCENES.values())[leaning()]]
+        scene = PLACE_TYPES[list(SCENES.values())[usually_own_kind()]]
         draw(scene, rng).save(album / f"{author_id}.{number}.jpeg")

@@ -12,24 +12,21 @@ from poikeras.errors import PoikerasError, listing
 
 PHOTO_FOLDERS = ("photo", "photos", "image", "images")
 SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
-NOTE_SUFFIXES = (
-    ".csv",
-    ".json",
-    ".md",
-    ".txt",
-    ".xml",
-    ".xmp",
-)  # Beside photos, or in their place.
+# Such files may lie beside photos, or in their place.
+NOTE_SUFFIXES = (".csv", ".json", ".md", ".txt", ".xml", ".xmp")
 MAX_DEPTH = 4  # Of folders within folders. It also ends a loop of symbolic links.
 
 
 def language_folders(corpus: Path) -> dict[str, Path]:
-    """`corpus` holds language folders, or is one. A language is found by its texts or its truth."""
+    """Each language's folder, by its name. It is one that has `text/`, or a truth file.
+
+    `corpus` holds such folders, or is one itself.
+    """
     if not corpus.is_dir():
         raise PoikerasError(f"There is no corpus folder at {corpus}.")
     if (corpus / "text").is_dir():
         return {corpus.resolve().name: corpus.resolve()}
-    entries = _visible(corpus)
+    entries = _visible_entries(corpus)
     if not any((entry / "text").is_dir() for entry in entries):
         raise PoikerasError(
             f"{corpus} has no LANGUAGE/text/ID.xml. It holds "
@@ -50,7 +47,7 @@ def truth_places(folder: Path) -> list[Path]:
 
 def find_texts(folder: Path) -> dict[str, Path]:
     """The XML file of each author of a language's folder, by id."""
-    entries = _visible(folder / "text") if (folder / "text").is_dir() else []
+    entries = _visible_entries(folder / "text") if (folder / "text").is_dir() else []
     texts = {entry.stem: entry for entry in entries if entry.suffix.lower() == ".xml"}
     if not texts:
         raise PoikerasError(f"{folder / 'text'} has no XML files.")
@@ -66,11 +63,14 @@ def find_texts(folder: Path) -> dict[str, Path]:
 
 
 def find_photos(folder: Path, ids: Collection[str]) -> dict[str, list[Path]]:
-    """Each author's photos. Their content tells their format, so any extension will do."""
+    """The photos of each author in `ids`, from a language's `folder`.
+
+    A photo's content tells its format, so any extension will do.
+    """
     owners = {name.casefold(): name for name in ids} | {name: name for name in ids}
     albums: dict[str, list[Path]] = {name: [] for name in ids}
     ownerless: list[Path] = []
-    places = [entry for entry in _visible(folder) if entry.name.lower() in PHOTO_FOLDERS]
+    places = [entry for entry in _visible_entries(folder) if entry.name.lower() in PHOTO_FOLDERS]
     for file in chain.from_iterable(map(_possible_photos, places)):
         owner = _owner(file.relative_to(folder), owners)
         (albums[owner] if owner else ownerless).append(file)
@@ -92,7 +92,9 @@ def _refuse_misplaced_photos(
     folder: Path, owners: dict[str, str], albums: dict[str, list[Path]]
 ) -> None:
     """Pictures elsewhere may be photos, thumbnails or charts, so we don't guess."""
-    places = [entry for entry in _visible(folder) if entry.name.lower() not in PHOTO_FOLDERS]
+    places = [
+        entry for entry in _visible_entries(folder) if entry.name.lower() not in PHOTO_FOLDERS
+    ]
     places += [folder.parent / name for name in PHOTO_FOLDERS]
     for file in chain.from_iterable(map(_possible_photos, places)):
         owner = _owner(file.relative_to(folder.parent), owners)
@@ -117,7 +119,7 @@ def _possible_photos(path: Path, depth: int = MAX_DEPTH) -> Iterator[Path]:
     if path.suffix.lower() in NOTE_SUFFIXES:
         return
     if depth and path.is_dir():
-        for entry in _visible(path):
+        for entry in _visible_entries(path):
             yield from _possible_photos(entry, depth - 1)
     elif path.is_file() or path.is_symlink():  # A broken link is then named as unreadable.
         yield path
@@ -130,7 +132,7 @@ def _is_picture(file: Path) -> bool:
         return False
 
 
-def _visible(folder: Path) -> list[Path]:
+def _visible_entries(folder: Path) -> list[Path]:
     """In the order of their numbers, and without the files that macOS and Windows add."""
     entries = [
         entry

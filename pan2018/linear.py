@@ -34,11 +34,13 @@ class Design:
 
     @classmethod
     def of(cls, matrix: Matrix, rows: np.ndarray) -> "Design":
+        """The unscaled design of `matrix`, [authors, features], with `rows` to be fitted."""
         scaler = StandardScaler(with_mean=False).fit(matrix[rows])
         return cls(matrix, rows, scaler.mean_, scaler.var_, np.ones(matrix.shape[1]))
 
     @classmethod
     def join(cls, designs: Sequence["Design"]) -> "Design":
+        """The columns of several designs, which have the same rows, side by side."""
         if len(designs) == 1:
             return designs[0]
         matrix = sparse.hstack([sparse.csr_array(design.matrix) for design in designs], "csr")
@@ -46,6 +48,7 @@ class Design:
         return cls(matrix, designs[0].rows, *map(np.concatenate, columns))
 
     def standardized(self) -> "Design":
+        """Each column scaled to a variance of 1. A constant one is scaled to 0."""
         varies = self.variance > 1e-12
         return replace(self, scale=varies / np.sqrt(np.where(varies, self.variance, 1)))
 
@@ -68,6 +71,8 @@ class Design:
 
 @dataclass(frozen=True)
 class Linear:
+    """A fitted classifier, whose weights apply to unscaled features."""
+
     kernel: np.ndarray  # [raw features, classes]
     bias: np.ndarray
 
@@ -78,15 +83,23 @@ class Linear:
         return cls(np.zeros((1, len(counts))), np.log(counts / counts.sum()))
 
     def scores(self, matrix: Matrix) -> np.ndarray:
+        """The probability of each class, for each row of `matrix`."""
         return special.softmax(matrix @ self.kernel.astype(np.float32) + self.bias, axis=1)
 
     def copy_to(self, layer: keras.layers.Dense) -> None:
+        """Gives its weights to a built `layer` of the same shape."""
         layer.kernel.assign(self.kernel)
         layer.bias.assign(self.bias)
 
 
 def fit_path(design: Design, labels: np.ndarray, strengths: Sequence[float]) -> Iterator[Linear]:
-    """One classifier for each C. Each starts from the one before."""
+    """One classifier for each strength. Each fit starts from the one before.
+
+    Args:
+        design: The features, and the rows to fit.
+        labels: Every author's class, as a number.
+        strengths: Values of scikit-learn's C.
+    """
     design = design.with_variance(1)
     features, scale = design.matrix[design.rows], design.scale.astype(np.float32)
     if sparse.issparse(features):

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
 from poikeras.data.limits import MAX_AUTHOR_TWEETS
 from poikeras.errors import PoikerasError
@@ -13,6 +14,7 @@ ADVICE = "Give each tweet as the text of a <document>, and remove any other text
 
 
 def read_tweets(xml: Path) -> list[str]:
+    """The author's tweets in the file's order, without the empty ones."""
     tweets, others = _tweets_and_others(_root(xml))
     if len(tweets) > MAX_AUTHOR_TWEETS:
         raise PoikerasError(f"{xml} has more than {MAX_AUTHOR_TWEETS:,} tweets.")
@@ -21,17 +23,19 @@ def read_tweets(xml: Path) -> list[str]:
         if own_text.strip():
             raise PoikerasError(f"{xml}: the text in <{_name(element)}> would go unread. {ADVICE}")
     texts = [text for tweet in tweets if (text := "".join(tweet.itertext()).strip())]
+    if texts:
+        return texts
     # Some corpora give only each tweet's address, and some tools write its text as an attribute.
-    for element in [] if texts else tweets + others:
+    for element in tweets + others:
         if _name(element) not in LIST_TAGS and element.attrib.keys() - {"id"}:
             raise PoikerasError(
                 f"{xml}: <{_name(element)}> has no text, and its attributes "
                 f"({', '.join(element.attrib)}) would go unread. {ADVICE}"
             )
-    return texts
+    return []
 
 
-def _root(xml: Path) -> ElementTree.Element:
+def _root(xml: Path) -> Element:
     try:
         if xml.stat().st_size > MAX_XML_BYTES:
             raise PoikerasError(f"{xml} is larger than {MAX_XML_BYTES // 10**6} MB.")
@@ -48,9 +52,7 @@ def _root(xml: Path) -> ElementTree.Element:
     return root
 
 
-def _tweets_and_others(
-    root: ElementTree.Element,
-) -> tuple[list[ElementTree.Element], list[ElementTree.Element]]:
+def _tweets_and_others(root: Element) -> tuple[list[Element], list[Element]]:
     """The tweets' elements in their order, and the elements that are outside every tweet."""
     tweets, others, waiting = [], [], [root]
     while waiting:
@@ -63,6 +65,6 @@ def _tweets_and_others(
     return tweets, others
 
 
-def _name(element: ElementTree.Element) -> str:
+def _name(element: Element) -> str:
     """The tag in lower case, and without its namespace."""
     return element.tag.rpartition("}")[2].lower()

@@ -3,6 +3,7 @@
 import io
 from typing import Any
 
+import pandas as pd
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -13,7 +14,9 @@ BLUE, GREY = "#2b66c2", "#8a94a3"
 
 
 def learning_curves(training: dict[str, Any]) -> list[str]:
-    epochs, pictures = range(1, len(training["epochs"]) + 1), []
+    """Plots of the loss and of macro F1, from the `epochs` and `best_epoch` of `training`."""
+    epochs = range(1, len(training["epochs"]) + 1)
+    pictures = []
     for title, factor, lines in (
         ("Loss", 1, [("loss", "train", GREY), ("dev_loss", "dev", BLUE)]),
         ("Macro F1", 100, [("dev_macro_f1", "dev", BLUE)]),
@@ -29,23 +32,22 @@ def learning_curves(training: dict[str, Any]) -> list[str]:
 
 
 def reliability_plot(calibration: dict[str, Any]) -> str:
-    """A dot's area follows its number of posts."""
+    """How often the model is right, by its confidence. A dot's area shows its number of posts."""
     figure, axes = _axes("Stated probability, %", "Right, %")
     axes.plot([0, 100], [0, 100], color="0.3", ls=":", lw=1)
     for stage, colour in (("before", GREY), ("after", BLUE)):
         if stage in calibration:
-            bins = calibration[stage]["bins"]
-            x, y = ([100 * one[key] for one in bins] for key in ("confidence", "accuracy"))
-            total = sum(one["posts"] for one in bins)
+            bins = pd.DataFrame(calibration[stage]["bins"])
+            stated, right = 100 * bins["confidence"], 100 * bins["accuracy"]
             label = f"{stage} scaling" if "before" in calibration else "as trained"
-            axes.plot(x, y, color=colour, label=label)
-            axes.scatter(x, y, [4 + 200 * one["posts"] / total for one in bins], colour)
+            axes.plot(stated, right, color=colour, label=label)
+            axes.scatter(stated, right, 4 + 200 * bins["posts"] / bins["posts"].sum(), colour)
     return _svg(figure, axes)
 
 
-def _axes(across: str, up: str) -> tuple[Figure, Any]:
+def _axes(x_label: str, y_label: str) -> tuple[Figure, Any]:
     figure = Figure(figsize=(4, 2.9))
-    axes = figure.add_axes((0.2, 0.16, 0.76, 0.81), xlabel=across, ylabel=up)
+    axes = figure.add_axes((0.2, 0.16, 0.76, 0.81), xlabel=x_label, ylabel=y_label)
     axes.spines[["top", "right"]].set_visible(False)
     return figure, axes
 

@@ -14,20 +14,24 @@ Z = 1.96
 TOLERANCE = 1e-10  # Of the mean log-likelihood.
 ROUNDING = 1e-14  # A gain in it below this may be a rounding error, which could recur for ever.
 HALVINGS = 20
-TRACE = 1e-3 * np.pi  # No matrix of counts is singular with this added to its diagonal.
+RIDGE = 1e-3 * np.pi  # No matrix of counts is singular with this added to its diagonal.
 SMOOTHING = 0.01  # Of a post a class. Spread over the answers, it leaves none impossible.
 UNSEEN_POSTS = 2  # Added to the variance, for the mistakes that were too rare to be seen.
 CONTINUITY = 0.25  # Of a post. It is added to each margin, since counts are whole numbers.
 
 
 class Mixing:
-    """How a model turns true classes into predicted ones, as far as `confusion` shows it."""
+    """How a model turns true classes into predicted ones, as far as `confusion` shows it.
+
+    Args:
+        confusion: Counts of held-out posts, as [true class, predicted class].
+    """
 
     def __init__(self, confusion: np.ndarray) -> None:
         self.posts = confusion.sum(axis=1)
         self.is_other = ~np.eye(len(confusion), dtype=bool)
         self.smoothed_rates = _row_shares(confusion + SMOOTHING / len(confusion))
-        rates = _row_shares(confusion + TRACE * np.eye(len(confusion)))
+        rates = _row_shares(confusion + RIDGE * np.eye(len(confusion)))
         self.low_rates, self.high_rates = binomial_interval(rates, self.posts[:, None])
 
         # Each answer earns points for each class. A post of that class earns 1 on average, and
@@ -42,10 +46,14 @@ class Mixing:
         self.steps = reach / (self.posts[:, None] + 1)  # How far one more post could move a mean.
 
     def true_shares(self, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The likeliest shares, given each answer's count, and their 95% intervals' two ends."""
-        shares = _likeliest(seen / seen.sum(), self.smoothed_rates)
+        """The likeliest shares, and the low and the high ends of their 95% intervals.
+
+        Args:
+            seen: How many of a corpus's posts the model gave each class.
+        """
+        shares = _likeliest_shares(seen / seen.sum(), self.smoothed_rates)
         low, high = self._not_rejected(seen, shares)
-        floor, ceiling = self._limits(seen, shares)
+        floor, ceiling = self._bounds(seen, shares)
         low, high = np.maximum(low, floor), np.minimum(high, ceiling)
         if not self.posts.all():  # Any post may be of a class that was never held out.
             low, high = np.zeros_like(low), np.where(self.posts > 0, ceiling, 1)
@@ -84,7 +92,7 @@ class Mixing:
             inside, outside = np.where(agreed, middle, inside), np.where(agreed, outside, middle)
         return inside[0], inside[1]
 
-    def _limits(self, seen: np.ndarray, likeliest: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _bounds(self, seen: np.ndarray, likeliest: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What each class's own count allows, however the other classes divide the rest.
 
         This still says something when the points are mostly noise, as they are when a class is
@@ -96,31 +104,33 @@ class Mixing:
 
         most_of_others = self.high_rates.max(axis=0, where=self.is_other, initial=0)
         least_of_others = self.low_rates.min(axis=0, where=self.is_other, initial=1)
-        return (
-            _solved(fewest, self.high_rates.diagonal(), most_of_others, or_else=0),
-            _solved(most, self.low_rates.diagonal(), least_of_others, or_else=1).clip(max=1),
-        )
+        floor = _share_for(fewest, self.high_rates.diagonal(), most_of_others, default=0)
+        ceiling = _share_for(most, self.low_rates.diagonal(), least_of_others, default=1)
+        return floor, ceiling.clip(max=1)
 
 
-def _solved(answers: np.ndarray, own: np.ndarray, others: np.ndarray, or_else: float) -> np.ndarray:
-    """The share at which `answers` is `share * own + (1 - share) * others`."""
-    unknown = np.full_like(answers, or_else)
-    return np.divide(answers - others, own - others, out=unknown, where=own > others)
+def _share_for(seen: np.ndarray, own: np.ndarray, others: np.ndarray, default: float) -> np.ndarray:
+    """The share at which `seen` is `share * own + (1 - share) * others`."""
+    unknown = np.full_like(seen, default)
+    return np.divide(seen - others, own - others, out=unknown, where=own > others)
 
 
 def _row_shares(matrix: np.ndarray) -> np.ndarray:
-    return matrix / matrix.sum(axis=1, keepdims=True)
+    return matrix / matrix.sum(axis=-1, keepdims=True)
 
 
-def _likeliest(counted: np.ndarray, rates: np.ndarray) -> np.ndarray:
-    """By Newton's method, with each step solved as least squares over non-negative shares."""
+def _likeliest_shares(counted: np.ndarray, rates: np.ndarray) -> np.ndarray:
+    """The shares that best explain the `counted` shares of the answers, given the model's `rates`.
+
+    This is Newton's method, with each step solved as least squares over non-negative shares.
+    """
     classes = len(rates)
     rates, counted = rates[:, counted > 0], counted[counted > 0]
 
     def likelihood(shares: np.ndarray) -> float:
         return counted @ np.log(shares @ rates)
 
-    shares = _row_shares((rates @ counted)[None])[0]
+    shares = _row_shares(rates @ counted)
     while True:
         ratios = rates / (shares @ rates)
         # The likelihood is concave, so its slope bounds what is left to gain.

@@ -47,18 +47,18 @@ def hydrate(
     if ids.resolve().parent == out.resolve():
         raise PoikerasError(f"{out} holds the file of ids. Choose another --out.")
     rows = sample(rows, limit) if limit else rows
-    outcome = job.hydrate(rows, out, dumps=tweets or (), photos=photos, agree=agree)
+    survival, lost = job.hydrate(rows, out, dumps=tweets or (), photos=photos, agree=agree)
 
     def share(part: int, whole: int) -> str:
         return "" if pd.isna(whole) or not whole else f"{part / whole:.0%}"
 
     lines = []
-    for label, asked, kept, shown, paper, paper_shown in outcome.survival.itertuples(False):
-        papers = ["" if pd.isna(paper) else f"{paper:,}", share(paper_shown, paper)]
-        lines.append(
-            [label, f"{asked:,}", f"{kept:,}", share(kept, asked), share(shown, kept), *papers]
-        )
+    for row in survival.itertuples():
+        ours = [f"{row.ids:,}", f"{row.kept:,}", share(row.kept, row.ids)]
+        paper = "" if pd.isna(row.paper_posts) else f"{row.paper_posts:,}"
+        paper_images = share(row.paper_with_image, row.paper_posts)
+        lines.append([row.label, *ours, share(row.with_image, row.kept), paper, paper_images])
     print_table(["", "Ids", "Kept", "Share", "Image", "Paper", "Image"], lines)
-    for reason, count in outcome.lost["reason"].value_counts().items():
+    for reason, count in lost["reason"].value_counts().items():
         print(f"Lost {count:,}: {reason}")
     print(f"The table is {out / 'posts.csv'}. Each loss is in {out / 'lost.csv'}.")

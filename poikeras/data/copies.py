@@ -4,6 +4,7 @@ import hashlib
 import io
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -24,7 +25,8 @@ COARSE_SIDE = 4  # Of those that are searched for candidates.
 CANDIDATES = 6
 # Copies differ by less than this many levels of 255, and by less than this share of their contrast.
 MOST_DIFFERENCE, MOST_SHARE_OF_CONTRAST = 5.0, 0.1
-LOOKS, PLANES_A_LOOK = 10, 96
+HASHES_PER_PHOTO = 10
+PLANES_PER_HASH = 96
 LEAST_CONTRAST = 3  # A flatter picture has no look of its own.
 
 Photo = str | bytes  # A path, or a file's bytes. It is empty for no photo.
@@ -37,11 +39,17 @@ def file_keys(photos: Sequence[Photo]) -> list[str]:
 
 
 def picture_keys(photos: Sequence[Photo], files: Sequence[str]) -> list[str]:
-    """`files`, which are the photos' `file_keys`, with one key for all that look the same."""
+    """A key for each photo, which is the same for all that look the same.
+
+    Args:
+        photos: Paths, or files' bytes.
+        files: What `file_keys` gives for those photos.
+    """
     photo_of = dict(zip(files, photos, strict=True))
     distinct = sorted(set(files) - {""})
     thumbnails = map_ahead(_thumbnail, map(photo_of.__getitem__, distinct), workers=CORES)
-    readable = {key: one for key, one in zip(distinct, thumbnails, strict=True) if one is not None}
+    pairs = zip(distinct, thumbnails, strict=True)
+    readable = {key: thumbnail for key, thumbnail in pairs if thumbnail is not None}
     if not readable:
         return list(files)
     sets = components(len(readable), _alike_pairs(np.stack(list(readable.values()))))
@@ -67,7 +75,7 @@ def look_fingerprints(photo: Photo) -> list[int]:
 @cache
 def _planes() -> np.ndarray:
     """Stored runs depend on these, so they come from a hash, and not from NumPy's generator."""
-    shape = (LOOKS, PLANES_A_LOOK, SIDE * SIDE * 3)
+    shape = (HASHES_PER_PHOTO, PLANES_PER_HASH, SIDE * SIDE * 3)
     octets = hashlib.shake_256(b"planes").digest(math.prod(shape))
     return np.frombuffer(octets, np.uint8).reshape(shape).astype("f4") - 127.5
 
@@ -79,12 +87,10 @@ def _contrast(thumbnail: np.ndarray) -> float:
 def _file_key(photo: Photo) -> str:
     if isinstance(photo, bytes):
         return hashlib.sha256(photo).hexdigest()
-    try:
+    with suppress(OSError, ValueError):  # Writing the records reports an unreadable photo.
         if Path(photo).is_file():
             with Path(photo).open("rb") as file:
                 return _file_key(file.read(MAX_BYTES))
-    except (OSError, ValueError):
-        pass  # Writing the records names it.
     return _file_key(photo.encode(errors="replace"))
 
 
@@ -99,7 +105,7 @@ def _thumbnail(photo: Photo) -> np.ndarray | None:
 
 
 def _alike_pairs(thumbnails: np.ndarray) -> list[tuple[int, int]]:
-    """Each is compared with its few nearest, so that time is not quadratic."""
+    """The pairs that look the same. Only near neighbours are compared, to keep this fast."""
     cell = SIDE // COARSE_SIDE
     cells = thumbnails.reshape(-1, COARSE_SIDE, cell, COARSE_SIDE, cell, 3)
     coarse = cells.mean(axis=(2, 4, 5)).reshape(len(thumbnails), -1)

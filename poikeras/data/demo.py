@@ -14,6 +14,8 @@ SIDE = 128
 
 @dataclass(frozen=True)
 class PlaceType:
+    """What a class's posts talk about, and the colours and the shape of its pictures."""
+
     topics: str
     sky: str
     ground: str
@@ -78,7 +80,12 @@ ENDINGS = ["", "!", " 😍", " 😅", " #tgif", " with @friend", " https://examp
 
 
 def write_demo(folder: Path, posts_per_type: int = 60) -> Path:
-    """Writes `posts.csv` and `images/`, the same on every call, and returns the table's path."""
+    """Writes `posts.csv` and `images/`, the same on every call, and returns the table's path.
+
+    Args:
+        folder: Where they go.
+        posts_per_type: The number of posts of each of the eight classes.
+    """
     rng = random.Random(0)
     (folder / "images").mkdir(parents=True, exist_ok=True)
     rows = []
@@ -96,6 +103,7 @@ def write_demo(folder: Path, posts_per_type: int = 60) -> Path:
 
 
 def draw(place: PlaceType, rng: random.Random) -> Image.Image:
+    """A picture of the place type: a sky, a ground, and a few shapes that `rng` scatters."""
     picture = Image.new("RGB", (SIDE, SIDE), place.sky)
     pen = ImageDraw.Draw(picture)
     horizon = rng.randint(70, 105)

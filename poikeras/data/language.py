@@ -15,5 +15,6 @@ def foreign_share(texts: Sequence[str]) -> float:
     identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
     prose = [NOT_PROSE.sub(" ", text[:500].lower()) for text in texts]
     rankings = [identifier.rank(text) for text in prose if any(map(str.isalpha, text))]
+    # A text is foreign if some language is likely, and English is very unlikely.
     foreign = [ranks[0][1] > 0.2 and dict(ranks)["en"] < 0.002 for ranks in rankings]
     return sum(foreign) / max(len(foreign), 1)

@@ -1,7 +1,7 @@
 """Putting groups of examples on the sides of a split, so that more examples move few of them.
 
-Each group draws a lot from its own content, and the lot decides its side. scikit-learn's splitters
-shuffle the whole table, so one new row would move every other.
+Each group's lot, a hash of its own content, decides its side. scikit-learn's splitters shuffle
+the whole table, so one new row would move every other.
 """
 
 import hashlib
@@ -9,13 +9,13 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from poikeras.errors import PoikerasError
 
-# Lots are chance, so a class's part of a held-out split is kept within these multiples of its due.
+# Lots are random, so a class's held-out part is kept within these multiples of the share asked for.
 # Tighter bounds would apply more often, and then move posts whenever rows are added.
-LEAST, MOST = 0.3, 2.5
+LEAST_MULTIPLE = 0.3
+MOST_MULTIPLE = 2.5
 
 
 class TooSmall(PoikerasError):
@@ -33,29 +33,31 @@ def draw_lots(names: Sequence[str], seed: int) -> np.ndarray:
 def choose_sides(
     labels: np.ndarray, groups: Sequence[str], held_out: dict[str, float], seed: int
 ) -> np.ndarray:
-    """Each example's split: one of `held_out`, which gives their shares, or else "train".
+    """The name of each example's split. A group stays whole, and every class reaches every split.
 
-    `groups` names each example's group, after something that it keeps when examples are added.
-    A group stays whole, and every class reaches every split.
+    Args:
+        labels: Each example's class.
+        groups: Each example's group, named after something that it keeps when examples are added.
+        held_out: The share of each split but "train", which takes the rest.
+        seed: Another seed gives another split.
     """
     group_numbers, group_names = pd.factorize(np.array(groups, dtype=object), sort=True)
-    class_numbers, classes = pd.factorize(labels, sort=True)
-    sizes = sparse.coo_array((np.ones(len(labels)), (group_numbers, class_numbers))).tocsc()
+    groups_by_class = pd.Series(group_numbers).groupby(np.asarray(labels))
     lots = draw_lots(group_names, seed)
     sides = np.full(len(lots), "", dtype=object)
     # A group may hold several classes, so the class with the fewest groups chooses first.
-    for number in np.argsort(np.diff(sizes.indptr), kind="stable"):
-        span = slice(*sizes.indptr[number : number + 2])
-        order = np.argsort(lots[sizes.indices[span]], kind="stable")
-        members, counts = sizes.indices[span][order], sizes.data[span][order]
+    for label in groups_by_class.nunique().sort_values(kind="stable").index:
+        members, counts = np.unique(groups_by_class.get_group(label), return_counts=True)
+        order = np.argsort(lots[members], kind="stable")
+        members, counts = members[order], counts[order]
         sides[members] = _sides_of_class(sides[members], lots[members], counts, held_out)
         if len(set(sides[members])) <= len(held_out):
             error = TooSmall(
-                f"the class {classes[number]!r} is too small to split into train, "
-                f"{', '.join(reversed(held_out))}. It has {int(counts.sum())} example(s) in "
+                f"the class {label!r} is too small to split into train, "
+                f"{', '.join(reversed(held_out))}. It has {counts.sum()} example(s) in "
                 f"{len(counts)} group(s)."
             )
-            error.label = classes[number]
+            error.label = label
             raise error
     return sides[group_numbers]
 
@@ -67,9 +69,10 @@ def _sides_of_class(
     splits, boundary = [*held_out, "train"], 0.0
     for position, (split, share) in enumerate(held_out.items()):
         boundary += share
-        least = LEAST * share * counts.sum()
-        most = min(MOST * share, 0.5) * counts.sum()
+        least = LEAST_MULTIPLE * share * counts.sum()
+        most = min(MOST_MULTIPLE * share, 0.5) * counts.sum()
         free = np.flatnonzero(sides == "")
+        # Each later split that has no group yet needs one of the free ones.
         spare = len(free) - len(set(splits[position + 1 :]) - set(sides))
         held = counts[sides == split].sum()
         for group in free:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import proto
+from google.protobuf.wrappers_pb2 import Int64Value
 from proto import BYTES, FLOAT, INT32, INT64, MESSAGE, STRING, Field, MapField, RepeatedField
 
 __protobuf__ = proto.module(package=__name__)
@@ -35,13 +36,9 @@ class Tensor(proto.Message):
     string_val = RepeatedField(BYTES, number=8)
 
 
-class Version(proto.Message):
-    value = Field(INT64, number=1)
-
-
 class ModelSpec(proto.Message):
     name = Field(STRING, number=1)
-    version = Field(Version, number=2)
+    version = Field(Int64Value, number=2)
     signature_name = Field(STRING, number=3)
 
 
@@ -90,7 +87,7 @@ CALLS = {
 
 
 def tensor(value: np.ndarray) -> dict[str, Any]:
-    """In the typed fields, where TF Serving puts values and its clients look for them."""
+    """A `Tensor`'s fields for an array. The values go in the typed field, as with TF Serving."""
     dtype = next(number for number, (kind, _) in TYPES.items() if value.dtype == kind)
     return {
         "dtype": dtype,
@@ -100,7 +97,7 @@ def tensor(value: np.ndarray) -> dict[str, Any]:
 
 
 def array(message: Any) -> np.ndarray:
-    """From the typed fields, or from `tensor_content`, which a server may be set to fill."""
+    """A `Tensor`'s values, from its typed field or from `tensor_content`. A server fills either."""
     kind, field = TYPES[message.dtype]
     shape = [dimension.size for dimension in message.tensor_shape.dim]
     content = message.tensor_content
@@ -127,5 +124,11 @@ def _varint(stream: io.BytesIO) -> int:
 
 
 def predict_request(model_spec: dict[str, Any], inputs: dict[str, list[bytes]]) -> dict[str, Any]:
+    """The fields of a `PredictRequest`.
+
+    Args:
+        model_spec: The fields of a `ModelSpec`.
+        inputs: Each input's name, and its string for each example.
+    """
     tensors = {name: tensor(np.array(values, dtype=object)) for name, values in inputs.items()}
     return {"model_spec": model_spec, "inputs": tensors}

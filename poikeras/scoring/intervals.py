@@ -4,6 +4,9 @@ Each score is made of success rates. A rate gets a binomial interval, at the num
 trials that its grouped trials are worth. Sums and differences of rates combine those intervals'
 margins (the method of variance estimates recovery). Resampling would not do: it can't draw a
 mistake that it hasn't seen. `tools/check_intervals.py` measures the coverage.
+
+Throughout, `truth` and `predicted` have each post's true and predicted class, as a number, and
+`groups` has a value for each post that is the same for posts which are not independent.
 """
 
 from dataclasses import dataclass
@@ -14,13 +17,13 @@ from scipy import special
 TAIL = 0.025
 # Each end of a rate's interval is a beta quantile, with one more trial of which this part goes
 # against that end. 1 is Clopper and Pearson's interval, which is too wide, and 0.5 is Jeffreys'.
-DOUBT = 0.75
+PRIOR_WEIGHT = 0.75
 DIGITS = 6  # Rounding hides the order in which the groups were summed.
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A score. `low` and `high` allow for chance, and the last two for bias."""
+    """A score. `low` and `high` allow for chance, and `too_low_by` and `too_high_by` for bias."""
 
     value: float
     low: float
@@ -62,20 +65,21 @@ class Rates:
         trials all end alike. Each of two measures starts from there, with the weight of one unit
         of variance, so it takes mixed outcomes to bring them down.
         """
-        worst = self._total(self.cell_trials**2) / self.trials
+        worst = self._sum_by_kind(self.cell_trials**2) / self.trials
         variance = self.values * (1 - self.values)
 
         # One measure is the variation between groups. A large group hides part of its surplus,
         # since it pulls the rate towards its own.
         others = np.maximum(1 - self.cell_trials / self.trials[self.cell_kinds], 1e-9)
-        between = self._total((self.cell_surplus / others) ** 2)
+        between = self._sum_by_kind((self.cell_surplus / others) ** 2)
         # A few groups can agree by chance, so half a group whose trials end alike is added.
         between += variance * worst**2 / 2
         by_between = (between + worst) / (self.trials * variance + 1)
 
         # The other is the lack of variation within groups, which the small ones show too.
-        within = self._total(self.cell_successes * (1 - self.cell_successes / self.cell_trials))
-        correlation = 1 - within / (self._total(self.cell_trials - 1) * variance + 1)
+        cell_rates = self.cell_successes / self.cell_trials
+        within = self._sum_by_kind(self.cell_successes * (1 - cell_rates))
+        correlation = 1 - within / (self._sum_by_kind(self.cell_trials - 1) * variance + 1)
         by_within = 1 + (worst - 1) * np.maximum(correlation, 0)
         measured = np.maximum(by_between, by_within)
 
@@ -85,15 +89,15 @@ class Rates:
         allowance = (special.stdtrit(freedom, TAIL) / special.ndtri(TAIL)) ** 2
         return np.minimum(measured * allowance, worst)
 
-    def _total(self, by_cell: np.ndarray) -> np.ndarray:
+    def _sum_by_kind(self, by_cell: np.ndarray) -> np.ndarray:
         return np.bincount(self.cell_kinds, by_cell)
 
 
 def model_intervals(
     truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray
 ) -> dict[str, list[float]]:
-    """The low and the high end, for `macro_f1` and for `accuracy`."""
-    model, _ = _model(truth, predicted, _numbered(groups))
+    """The low and the high end of the interval, for `macro_f1` and for `accuracy`."""
+    model, _ = _model_scores(truth, predicted, _numbered(groups))
     return {name: estimate.as_list(least=0)[1:] for name, estimate in model.items()}
 
 
@@ -105,8 +109,8 @@ def headline(
     Each is a value and the ends of its interval.
     """
     groups = _numbered(groups)
-    model, independent_posts = _model(truth, predicted, groups)
-    majority = _majority(truth, groups)
+    model, independent_posts = _model_scores(truth, predicted, groups)
+    majority = _majority_scores(truth, groups)
     gain = {name: _difference(model[name], majority[name], independent_posts) for name in model}
     systems = [("model", model, 0), ("majority", majority, 0), ("gain", gain, -1)]
     return {
@@ -118,7 +122,7 @@ def headline(
 def independent_posts_by_class(
     truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray, classes: int
 ) -> list[float]:
-    """How many independent posts would tell as much about each class's recall."""
+    """How many independent posts would tell as much about the recall of each of the `classes`."""
     recalls = Rates(truth == predicted, _numbered(truth), _numbered(groups))
     posts = np.zeros(classes)
     posts[np.unique(truth)] = recalls.independent_trials
@@ -128,10 +132,10 @@ def independent_posts_by_class(
 def binomial_interval(
     rate: np.ndarray | float, trials: np.ndarray | float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The number of trials need not be whole."""
+    """The interval's two ends, for a success `rate` in `trials`, which need not be whole."""
     successes, failures = rate * trials, (1 - rate) * trials
-    low = special.betaincinv(successes + 1 - DOUBT, failures + DOUBT, TAIL)
-    high = special.betaincinv(successes + DOUBT, failures + 1 - DOUBT, 1 - TAIL)
+    low = special.betaincinv(successes + 1 - PRIOR_WEIGHT, failures + PRIOR_WEIGHT, TAIL)
+    high = special.betaincinv(successes + PRIOR_WEIGHT, failures + 1 - PRIOR_WEIGHT, 1 - TAIL)
     return np.minimum(low, rate), np.maximum(high, rate)
 
 
@@ -143,16 +147,16 @@ def _length(vector: np.ndarray) -> float:
     return float(np.linalg.norm(vector))
 
 
-def _model(
+def _model_scores(
     truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray
 ) -> tuple[dict[str, Estimate], float]:
     """The model's scores, and the number of independent posts behind its accuracy."""
-    accuracy, independent_posts = _share(truth == predicted, groups)
+    accuracy, independent_posts = _success_rate(truth == predicted, groups)
     macro_f1 = _macro_f1(truth, predicted, groups, independent_posts)
     return {"macro_f1": macro_f1, "accuracy": accuracy}, independent_posts
 
 
-def _share(successes: np.ndarray, groups: np.ndarray) -> tuple[Estimate, float]:
+def _success_rate(successes: np.ndarray, groups: np.ndarray) -> tuple[Estimate, float]:
     """The share of the posts that succeed, and the number of independent posts they are worth."""
     rates = Rates(successes, np.zeros_like(groups), groups)
     value, posts = rates.values[0], rates.independent_trials[0]
@@ -170,11 +174,11 @@ def _macro_f1(
 ) -> Estimate:
     # A post is a trial of its class. A mistake is also a failed trial of the class that it got.
     right = truth == predicted
-    intruders = ~right & np.isin(predicted, truth)
+    false_positives = ~right & np.isin(predicted, truth)
     overlaps = Rates(
-        successes=np.concatenate([right, right[intruders]]),
-        kinds=_numbered(np.concatenate([truth, predicted[intruders]])),
-        groups=np.concatenate([groups, groups[intruders]]),
+        successes=np.concatenate([right, right[false_positives]]),
+        kinds=_numbered(np.concatenate([truth, predicted[false_positives]])),
+        groups=np.concatenate([groups, groups[false_positives]]),
     )
     f1 = _f1(overlaps.values)
     lows, highs = map(_f1, binomial_interval(overlaps.values, overlaps.independent_trials))
@@ -182,25 +186,25 @@ def _macro_f1(
     # The classes' scores move together, since they share mistakes and groups.
     by_cell = overlaps.influence(2 / (1 + overlaps.values) ** 2 / len(f1))
     by_group = np.bincount(overlaps.cell_groups, by_cell)
-    together = max(_length(by_group) / max(_length(by_cell), 1e-12), 1)
-    low = f1.mean() - together * _length(f1 - lows) / len(f1)
-    high = f1.mean() + together * _length(highs - f1) / len(f1)
+    widening = max(_length(by_group) / max(_length(by_cell), 1e-12), 1)
+    low = f1.mean() - widening * _length(f1 - lows) / len(f1)
+    high = f1.mean() + widening * _length(highs - f1) / len(f1)
 
     # With few mistakes that can't be measured, so the interval is never inside a binomial one.
     binomial_low, binomial_high = binomial_interval(f1.mean(), independent_posts)
     low, high = min(low, float(binomial_low)), max(high, float(binomial_high))
-    alone = np.bincount(_numbered(truth)) == 1
-    biases = _f1_shortfall(overlaps), _f1_excess(overlaps, alone)
+    has_one_post = np.bincount(_numbered(truth)) == 1
+    biases = _f1_shortfall(overlaps), _f1_excess(overlaps, has_one_post)
     return Estimate(f1.mean(), low, high, by_group, *biases)
 
 
-def _f1_excess(overlaps: Rates, alone: np.ndarray) -> float:
+def _f1_excess(overlaps: Rates, has_one_post: np.ndarray) -> float:
     """A class with one post may be there by luck, which flatters its precision.
 
     This is what macro F1 would lose if such classes were half as common as they seem.
     """
     halved = overlaps.values / (2 - overlaps.values)
-    return np.mean(alone * (_f1(overlaps.values) - _f1(halved)))
+    return np.mean(has_one_post * (_f1(overlaps.values) - _f1(halved)))
 
 
 def _f1_shortfall(overlaps: Rates) -> float:
@@ -215,10 +219,10 @@ def _f1_shortfall(overlaps: Rates) -> float:
     return np.mean(2 * variance / (1 + overlap) ** 3)
 
 
-def _majority(truth: np.ndarray, groups: np.ndarray) -> dict[str, Estimate]:
+def _majority_scores(truth: np.ndarray, groups: np.ndarray) -> dict[str, Estimate]:
     """Both scores follow from the commonest class's share, since every other class scores 0."""
     classes, counts = np.unique(truth, return_counts=True)
-    share, posts = _share(truth == classes[counts.argmax()], groups)
+    share, posts = _success_rate(truth == classes[counts.argmax()], groups)
     # The largest of several like shares runs high: they may all be equal.
     shares = counts / len(truth)
     level = shares[binomial_interval(shares, posts)[1] >= share.value].mean()

@@ -22,10 +22,16 @@ WORKERS = 8
 
 
 def download(urls: dict[str, str], folder: Path) -> tuple[dict[str, Path], dict[str, str]]:
-    """By tweet id: each photo's file, and each failure's cause. Files that are there are kept."""
+    """Returns each photo's file, and each failure's cause, both by tweet id.
+
+    Args:
+        urls: Each photo's link, by tweet id.
+        folder: Where the photos go. One that is there already is not downloaded again.
+    """
     folder.mkdir(exist_ok=True)
     files = {path.stem: path for path in folder.iterdir() if path.stem in urls}
-    missing, failures = [tweet_id for tweet_id in urls if tweet_id not in files], {}
+    missing = [tweet_id for tweet_id in urls if tweet_id not in files]
+    failures = {}
     with requests.Session() as session, progress.bar("Downloading", len(missing)) as advance:
 
         def fetch(tweet_id: str) -> None:

@@ -26,7 +26,12 @@ SEQUENCE = 4096  # An id's last 12 bits count the tweets of one millisecond, and
 
 
 def read_ids(path: Path, layout: Layout) -> pd.DataFrame:
-    """The columns `id`, `label`, `split` and `group`. All but the first may be blank."""
+    """The columns `id`, `label`, `split` and `group`. All but the first may be blank.
+
+    Args:
+        path: A table of tweet ids.
+        layout: Its encoding, and any columns' names that are not among `NAMES`.
+    """
     names = NAMES | {role: [name] for role, name in layout.columns.items() if role in NAMES}
     chunks = table_chunks(
         path, key_columns=names["id"], encoding=layout.encoding, flag="--id-column"
@@ -66,7 +71,7 @@ def _refuse_mangled(ids: pd.Series, path: Path) -> None:
 
 
 def _rounded(ids: list[int]) -> list[bool]:
-    """Which ids bear a sign of rounding that more of them bear than chance would explain."""
+    """Marks the ids that look rounded, if more of them look so than chance would explain."""
     if not ids:
         return []
     # A 64-bit float holds one id in every `step`. pandas prints that one, and JavaScript the
@@ -74,7 +79,7 @@ def _rounded(ids: list[int]) -> list[bool]:
     step = len(ids) / sum(1 / math.ulp(value) for value in ids)
     is_float = [value == int(float(value)) for value in ids]
     is_shortest = [value == Decimal(repr(float(value))) for value in ids]
-    # A real id whose sequence is 0 is a float too, so this sign counts only if all bear it.
+    # A real id whose sequence is 0 is a float too, so this sign counts only if all have it.
     if all(is_float) and len(ids) >= 10:
         return is_float
     signs = [
@@ -82,16 +87,19 @@ def _rounded(ids: list[int]) -> list[bool]:
         ([value % SEQUENCE != 0 and value == int(float(value)) for value in ids], 1 / step),
         (is_shortest, 2 / step),
     ]
-    for bearers, chance in signs:
-        by_luck = bdtrc(sum(bearers) - 1, len(ids), chance)  # That as many bear it, or more.
-        if by_luck < (0.01 if all(bearers) else 0.0001):
-            return bearers
+    for has_sign, chance in signs:
+        by_luck = bdtrc(sum(has_sign) - 1, len(ids), chance)  # That as many have it, or more.
+        if by_luck < (0.01 if all(has_sign) else 0.0001):
+            return has_sign
     return []
 
 
 def sample(rows: pd.DataFrame, size: int) -> pd.DataFrame:
-    """In proportion to each class and split. A larger sample holds every smaller one."""
-    lots = rows["id"].map(lambda tweet_id: hashlib.sha256(tweet_id.encode()).hexdigest())
-    strata = rows.loc[lots.sort_values(kind="stable").index].groupby(["label", "split"])["id"]
-    turns = (strata.cumcount() + 0.5) / strata.transform("size")
-    return rows.loc[turns.sort_values(kind="stable").index[:size].sort_values()]
+    """Picks `size` of the `rows`, in proportion to each class and split.
+
+    A larger sample holds every smaller one.
+    """
+    digests = rows["id"].map(lambda tweet_id: hashlib.sha256(tweet_id.encode()).hexdigest())
+    strata = rows.loc[digests.sort_values(kind="stable").index].groupby(["label", "split"])["id"]
+    quantiles = (strata.cumcount() + 0.5) / strata.transform("size")
+    return rows.loc[quantiles.sort_values(kind="stable").index[:size].sort_values()]

@@ -1,7 +1,6 @@
 """The hydration folder: the replies that were paid for, and the table that is made from them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -31,12 +30,6 @@ PAPER = {
 }
 
 
-@dataclass(frozen=True)
-class Outcome:
-    survival: pd.DataFrame  # A row for each class.
-    lost: pd.DataFrame  # A row for each post or photo, with its `reason`.
-
-
 def hydrate(
     rows: pd.DataFrame,
     folder: Path,
@@ -44,8 +37,19 @@ def hydrate(
     dumps: Sequence[Path] = (),
     photos: bool = True,
     agree: Callable[[int, float], bool],
-) -> Outcome:
-    """`agree` gets the posts and the highest price before any call. With `dumps`, none is made."""
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Finds the tweets, and writes `posts.csv`, `survival.csv` and `lost.csv`.
+
+    It returns the last two: a row for each class, and a row for each lost post or photo.
+
+    Args:
+        rows: What `read_ids` gives.
+        folder: A new folder, or one that an earlier call wrote, whose replies are used again.
+        dumps: Files of tweets. With any, the API is not called.
+        photos: Whether to download each tweet's first photo.
+        agree: Gets the number of posts and the highest price in dollars, before any call to the
+            API, and says whether to go on.
+    """
     wanted = set(rows["id"])
     if not is_vacant(folder):
         read_versioned(folder / MARKER, "hydration", FORMAT_VERSION)
@@ -56,19 +60,23 @@ def hydrate(
     except Timeout:
         raise PoikerasError(f"Another run is writing to {folder}.") from None
     with lock:
-        x_api.repair(folder / REPLIES)
+        x_api.drop_unfinished_line(folder / REPLIES)
         paid = read_tweets([folder / REPLIES], wanted)
         waiting = [tweet_id for tweet_id in rows["id"].unique() if tweet_id not in paid]
         if waiting and not dumps:
-            if not agree(len(waiting), x_api.most_dollars(len(waiting))):
+            if not agree(len(waiting), len(waiting) * x_api.MOST_DOLLARS_A_POST):
                 raise PoikerasError("Nothing was spent. Pass --yes to agree without being asked.")
             x_api.look_up(waiting, x_api.read_token(), folder / REPLIES)
             paid = read_tweets([folder / REPLIES], wanted)
         found = Found(found.tweets | paid.tweets, found.refused | paid.refused)
-        return _write(rows, found, folder, photos, "not in the files" if dumps else "no answer")
+        absent = "not in the files" if dumps else "no answer"
+        return _write_tables(rows, found, folder, photos, absent)
 
 
-def _write(rows: pd.DataFrame, found: Found, folder: Path, photos: bool, absent: str) -> Outcome:
+def _write_tables(
+    rows: pd.DataFrame, found: Found, folder: Path, photos: bool, absent: str
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """`absent` is the reason given for a tweet that was neither found nor refused."""
     if not found.tweets:
         reason = next(iter(found.refused.values()), absent)
         raise PoikerasError(f"None of the {len(rows):,} posts was found ({reason}).")
@@ -91,4 +99,4 @@ def _write(rows: pd.DataFrame, found: Found, folder: Path, photos: bool, absent:
     survival[["paper_posts", "paper_with_image"]] = pd.DataFrame(paper, dtype="Int64")
     write_table(lost, folder / "lost.csv")
     write_table(survival, folder / "survival.csv")
-    return Outcome(survival, lost)
+    return survival, lost

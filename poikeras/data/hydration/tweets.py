@@ -22,6 +22,8 @@ STREAM_NOTICES = {"delete", "limit", "scrub_geo", "status_withheld", "user_withh
 
 @dataclass(frozen=True)
 class Tweet:
+    """`photo_url` is empty for a tweet with no photo."""
+
     text: str
     photo_url: str
 
@@ -38,6 +40,7 @@ class Found:
 
 
 def read_tweets(paths: Iterable[Path], wanted: Container[str]) -> Found:
+    """What the files at `paths` say about the tweets whose ids are `wanted`."""
     found = Found()
     for path in paths:
         for number, line in json_objects(path, parse_int=str):
@@ -52,9 +55,8 @@ def read_tweets(paths: Iterable[Path], wanted: Container[str]) -> Found:
 
 def _add(line: Json, wanted: Container[str], found: Found) -> None:
     for tweet_id, tweet in _tweets(line):
-        if tweet_id in wanted and not (
-            tweet_id in found.tweets and found.tweets[tweet_id].photo_url
-        ):
+        has_photo_already = tweet_id in found.tweets and found.tweets[tweet_id].photo_url
+        if tweet_id in wanted and not has_photo_already:
             found.tweets[tweet_id] = tweet
     for error in line.get("errors") or []:
         tweet_id = error.get("resource_id") or error.get("value")
@@ -66,13 +68,13 @@ def _add(line: Json, wanted: Container[str], found: Found) -> None:
 def _tweets(line: Json) -> Iterator[tuple[str, Tweet]]:
     includes = line.get("includes") or {}
     media = {item["media_key"]: item for item in includes.get("media", [])}
-    others = {tweet["id"]: tweet for tweet in _renamed(includes, "tweets") or []}
+    others = {tweet["id"]: tweet for tweet in _tweet_or_post_field(includes, "tweets") or []}
     is_page = line.keys() & {"data", "errors", "meta"} and "id" not in line
     data = (line.get("data") or []) if is_page or line.keys() <= STREAM_NOTICES else line
     for tweet in data if isinstance(data, list) else [data]:
         text, url = _text(tweet), _photo_url(tweet, media)
         original = tweet.get("retweeted_status")
-        for reference in _renamed(tweet, "referenced_tweets") or []:
+        for reference in _tweet_or_post_field(tweet, "referenced_tweets") or []:
             if reference["type"] in ("retweeted", "reposted"):
                 original = others.get(reference["id"], reference if "text" in reference else None)
         # A retweet's own text is cut off at 140 characters.
@@ -81,13 +83,13 @@ def _tweets(line: Json) -> Iterator[tuple[str, Tweet]]:
         yield tweet.get("id_str") or tweet["id"], Tweet(text, url)
 
 
-def _renamed(holder: Json, name: str) -> Any:
-    """X has renamed the fields that say "tweet" to say "post", and both spellings are met."""
+def _tweet_or_post_field(holder: Json, name: str) -> Any:
+    """The field under either name, since X has renamed those that say "tweet" to say "post"."""
     return holder.get(name) or holder.get(name.replace("tweet", "post"))
 
 
 def _text(tweet: Json) -> str:
-    long = _renamed(tweet, "note_tweet") or tweet.get("extended_tweet") or {}
+    long = _tweet_or_post_field(tweet, "note_tweet") or tweet.get("extended_tweet") or {}
     text = long.get("text") or long.get("full_text") or tweet.get("full_text") or tweet["text"]
     return unescape(text).encode("utf-8", "replace").decode()  # A cut may split an emoji.
 

@@ -23,7 +23,7 @@ TOKEN_VARIABLE = "X_BEARER_TOKEN"
 DOLLARS_A_POST = 0.005
 # Only the post that a retweet refers to has its whole text and its photo. X sends every post that
 # is referred to, and each is a read: a post can reply to one and quote another.
-MOST_READS_A_POST = 3
+MOST_DOLLARS_A_POST = 3 * DOLLARS_A_POST
 IDS_A_CALL = 100
 TIMEOUT_SECONDS = 60
 ATTEMPTS = 6
@@ -41,11 +41,8 @@ FIELDS = {
 }
 
 
-def most_dollars(posts: int) -> float:
-    return posts * MOST_READS_A_POST * DOLLARS_A_POST
-
-
 def read_token() -> str:
+    """The bearer token, from the environment."""
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     if not re.fullmatch(r"[!-~]+", token):
         raise PoikerasError(
@@ -55,7 +52,7 @@ def read_token() -> str:
     return token
 
 
-def repair(replies: Path) -> None:
+def drop_unfinished_line(replies: Path) -> None:
     """Creates the file, or drops a last line that a kill cut short."""
     with replies.open("a+b") as file:
         file.seek(0)
@@ -63,20 +60,21 @@ def repair(replies: Path) -> None:
 
 
 def look_up(ids: Sequence[str], token: str, replies: Path) -> None:
-    """Adds a line to `replies` for each call, and has it on disk before the next."""
+    """Fetches the tweets, and has each call's reply on disk before the next call.
 
-    def sign(request: requests.PreparedRequest) -> requests.PreparedRequest:
-        request.headers["Authorization"] = f"Bearer {token}"
-        return request
-
+    Args:
+        ids: The tweets to pay for.
+        token: The bearer token. No log or message gets it.
+        replies: The file of JSON lines that the replies are added to.
+    """
     # tweepy logs the token that it is given, and sets no timeout, so its session does both.
     client = tweepy.Client("unused", return_type=requests.Response)
-    client.session.auth = sign
+    client.session.auth = tweepy.OAuth2BearerHandler(token)
     client.session.request = partial(client.session.request, timeout=TIMEOUT_SECONDS)
     retrying = tenacity.Retrying(
-        retry=tenacity.retry_if_exception(_is_passing),
+        retry=tenacity.retry_if_exception(_is_temporary),
         stop=tenacity.stop_after_attempt(ATTEMPTS),
-        wait=_wait,
+        wait=_seconds_to_wait,
         sleep=_sleep,
         reraise=True,
     )
@@ -102,23 +100,21 @@ def _is_capped(error: BaseException) -> bool:
     )
 
 
-def _is_passing(error: BaseException) -> bool:
+def _is_temporary(error: BaseException) -> bool:
     kinds = (tweepy.TooManyRequests, tweepy.TwitterServerError, requests.RequestException)
-    return (
-        isinstance(error, kinds)
-        and not _is_capped(error)
-        and (_until_reset(error) <= LONGEST_WAIT_SECONDS)
-    )
+    resets_soon = _seconds_to_reset(error) <= LONGEST_WAIT_SECONDS
+    return isinstance(error, kinds) and resets_soon and not _is_capped(error)
 
 
-def _until_reset(error: Any) -> float:
+def _seconds_to_reset(error: Any) -> float:
     if not isinstance(error, tweepy.TooManyRequests):
         return 0
     return error.reset_time - time.time() + 1 if error.reset_time else UNTIMED_LIMIT_SECONDS
 
 
-def _wait(state: tenacity.RetryCallState) -> float:
-    return max(_until_reset(state.outcome and state.outcome.exception()), 2**state.attempt_number)
+def _seconds_to_wait(state: tenacity.RetryCallState) -> float:
+    error = state.outcome and state.outcome.exception()
+    return max(_seconds_to_reset(error), 2**state.attempt_number)
 
 
 def _sleep(seconds: float) -> None:
