@@ -59,6 +59,7 @@ class Counts:
         if not len(columns):
             return None
         layer = TfIdf(self.ngrams, len(columns))
+        layer.build()
         layer.idf.assign(1 + np.log((1 + len(rows)) / (1 + users)))
         return layer, self.apply(layer, columns)
 

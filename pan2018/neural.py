@@ -145,6 +145,7 @@ def _principal_components(design: Design) -> tuple[Projection, np.ndarray]:
     # One factor for all the components, so that batch normalisation's epsilon is small beside them.
     components = pca.components_.T / np.sqrt(pca.explained_variance_.mean())
     projection = Projection(len(columns), int(pca.n_components_))
+    projection.build()
     projection.columns.assign(columns)
     projection.kernel.assign(scale[:, None] * components)
     projection.bias.assign(-pca.mean_ @ components)

@@ -134,6 +134,7 @@ def _profile(systems: Systems, combined: System, text: System, image: System) ->
         head=network.head if network else None,
         frequencies=[] if is_paper else frequencies.tolist(),
     )
+    profile.build()
     for sequences, average in ((tweets, profile.average_tweet), (photos, profile.average_photo)):
         if sequences and is_paper:
             average.assign(sequences.average(stage.rows))

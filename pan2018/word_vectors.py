@@ -49,5 +49,6 @@ def mean_vectors(
     if not known.any():
         return None
     layer = MeanVector(counts.ngrams, int(known.sum()), vectors.vector_size)
+    layer.build()
     layer.vectors.assign(vectors[words[known]])
     return layer, counts.apply(layer, columns[known])

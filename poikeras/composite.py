@@ -10,9 +10,11 @@ class Composite(keras.layers.Layer):
 
     parts: tuple[str, ...]
 
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.built = True
+    def build(self, input_shape: Any = None) -> None:
+        """The parts know their own sizes, so they are built with no shape."""
+        for part in keras.tree.flatten([getattr(self, name) for name in self.parts]):
+            if part is not None and not part.built:
+                part.build(None)
 
     def get_config(self) -> dict[str, Any]:
         serialize = keras.saving.serialize_keras_object

@@ -23,10 +23,11 @@ class Projection(keras.layers.Layer):
     def __init__(self, size: int, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.size, self.units = size, units
-        self.columns = self.add_weight((size,), "zeros", "int32", trainable=False, name="columns")
-        self.kernel = self.add_weight((size, units), "zeros", trainable=False, name="kernel")
-        self.bias = self.add_weight((units,), "zeros", trainable=False, name="bias")
-        self.built = True
+
+    def build(self, input_shape: Any = None) -> None:
+        self.columns = self.add_weight((self.size,), "zeros", "int32", trainable=False)
+        self.kernel = self.add_weight((self.size, self.units), "zeros", trainable=False)
+        self.bias = self.add_weight((self.units,), "zeros", trainable=False)
 
     def call(self, vectors: tf.Tensor) -> tf.Tensor:
         return tf.matmul(tf.gather(vectors, self.columns.value, axis=1), self.kernel) + self.bias
@@ -72,19 +73,24 @@ class Profile(Composite):
         self.terms, self.tweets, self.pool_tweets = list(terms), tweets, pool_tweets
         self.photos, self.projection, self.head = photos, projection, head
         self.frequencies = list(frequencies)
-        tweet_width, image_width = (part.width if part else 1 for part in (tweets, photos))
-        text_width = sum(layer.width for layer in terms) + pool_tweets * tweet_width or 1
-        self.average_tweet, self.average_photo = (
-            self.add_weight((width,), "zeros", trainable=False)
-            for width in (tweet_width, image_width)
-        )
         self.voters = Voting(len(classes), name="voters")
-        self.voters.build((None, text_width), (None, image_width))
         self.joint = keras.layers.Dense(len(classes), name="joint") if fusion == "concat" else None
+
+    def build(self, input_shape: Any = None) -> None:
+        super().build()
+        tweet_width = self.tweets.width if self.tweets else 1
+        image_width = self.photos.width if self.photos else 1
+        self.average_tweet = self.add_weight((tweet_width,), "zeros", trainable=False)
+        self.average_photo = self.add_weight((image_width,), "zeros", trainable=False)
+        text_width = sum(layer.width for layer in self.terms)
+        if self.pool_tweets:
+            text_width += tweet_width
+        text_width = max(text_width, 1)
+        self.voters.build((None, text_width), (None, image_width))
         if self.joint:
             self.joint.build((None, text_width + image_width))
-        if head:
-            head.make_weights()  # A loaded layer gets its weights only if they exist.
+        if self.head:
+            self.head.make_weights()  # A loaded layer gets its weights only if they exist.
 
     def features(self, tweets: tf.Tensor, photos: tf.Tensor) -> Tensors:
         """For a batch of one. `photos_used` counts the photos that were decoded."""

@@ -21,13 +21,16 @@ class TermFeatures(Composite):
     """
 
     parts = ("ngrams",)
-    width: int
 
     def __init__(self, ngrams: NGrams, size: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.ngrams, self.size = ngrams, size
-        self.hashes = self.add_weight((size,), "zeros", "int64", trainable=False, name="hashes")
+        self.ngrams = ngrams
+        self.size = self.width = size
         self._terms = np.empty(0, object)  # An array, since Keras would track a list's items.
+
+    def build(self, input_shape: Any = None) -> None:
+        super().build()
+        self.hashes = self.add_weight((self.size,), "zeros", "int64", trainable=False)
 
     @property
     def terms(self) -> list[str]:
@@ -66,10 +69,9 @@ class TermFeatures(Composite):
 class TfIdf(TermFeatures):
     """(1 + log count) times each term's `idf`, scaled to length 1."""
 
-    def __init__(self, ngrams: NGrams, size: int, **kwargs: Any) -> None:
-        super().__init__(ngrams, size, **kwargs)
-        self.width = size
-        self.idf = self.add_weight((size,), "ones", trainable=False, name="idf")
+    def build(self, input_shape: Any = None) -> None:
+        super().build()
+        self.idf = self.add_weight((self.size,), "ones", trainable=False, name="idf")
 
     def weigh(self, counts: tf.Tensor, columns: tf.Tensor, starts: tf.Tensor) -> tf.Tensor:
         values, rows = (1 + tf.math.log(counts)) * tf.gather(self.idf.value, columns), _rows(starts)
@@ -83,7 +85,10 @@ class MeanVector(TermFeatures):
     def __init__(self, ngrams: NGrams, size: int, width: int, **kwargs: Any) -> None:
         super().__init__(ngrams, size, **kwargs)
         self.width = width
-        self.vectors = self.add_weight((size, width), "zeros", trainable=False, name="vectors")
+
+    def build(self, input_shape: Any = None) -> None:
+        super().build()
+        self.vectors = self.add_weight((self.size, self.width), "zeros", trainable=False)
 
     def weigh(self, counts: tf.Tensor, columns: tf.Tensor, starts: tf.Tensor) -> tf.Tensor:
         rows = _rows(starts)
