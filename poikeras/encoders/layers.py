@@ -130,6 +130,9 @@ class ImageEncoder(Encoder):
         self._steps = math.prod(shape[1:-1])
         self._side = math.isqrt(self._steps)
         self.regions = min(grid or self._side, self._side) ** 2
+
+    def build(self, input_shape: Any = None) -> None:
+        super().build()
         stored = partial(self.add_weight, initializer="zeros", trainable=False)
         self.average_image = stored(shape=(self.size, self.size, 3), name="average_image")
         self.average_regions = stored(shape=(self.regions, self.width), name="average_regions")

@@ -75,6 +75,7 @@ def load_text_encoder(
         check_vocabulary(name, vocabulary, backbone.vocabulary_size, _listed_tokens(origin.source))
         options = {"trainable": tuned, "name": "text_encoder"}
         encoder = TextEncoder(backbone, pooling=pooling, tuned_layers=tuned_layers, **options)
+        encoder.build()
         return vocabulary, encoder
 
 
@@ -107,6 +108,7 @@ def load_image_encoder(
             trainable=tuned,
             name="image_encoder",
         )
+        encoder.build()
         return encoder
 
 
@@ -139,6 +141,7 @@ def load_lxmert(name: str) -> tuple[keras_hub.tokenizers.Tokenizer, JointEncoder
         backbone = lxmert_weights.load(_transformers_config(origin.source), checkpoint)
         check_weights(name, backbone)
         encoder = JointEncoder(backbone, name="joint_encoder")
+        encoder.build()
         return vocabulary, encoder
 
 
