@@ -37,7 +37,7 @@ setup(
         "pyarrow>=17",
         "rich>=13",
         "safetensors>=0.4",
-        "scikit-learn>=1.5",
+        "scikit-learn>=1.6",
         "scipy>=1.13",
         "stopwordsiso>=0.7",
         "tenacity>=9.2",

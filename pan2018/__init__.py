@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 from poikeras.quiet import start_tensorflow
 
 if TYPE_CHECKING:
-    from pan2018.profiler import AuthorProfiler, load
+    from pan2018.profiler import AuthorProfiler, load, read_authors
 
-__all__ = ["AuthorProfiler", "load"]
+__all__ = ["AuthorProfiler", "load", "read_authors"]
 
 
 def __getattr__(name: str) -> Any:

@@ -6,10 +6,9 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from poikeras.cli import run_app
-from poikeras.cli.backends import open_run
-from poikeras.cli.options import Languages
 from poikeras.errors import PoikerasError
+from poikeras.runs.run import Run
+from poikeras.terminal import run_app
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
@@ -19,19 +18,17 @@ def answer(
     model: Annotated[Path, Option(help="A run folder of the task pan.")],
     corpus: Annotated[Path, Option("-c", "-i", "--input", help="The corpus to read.")],
     output: Annotated[Path, Option("-o", "--output", help="The folder for LANGUAGE/ID.xml.")],
-    language: Languages = None,
+    language: Annotated[list[str] | None, Option(help="Only this one. May be repeated.")] = None,
 ) -> None:
     """Write each author's text, image and combined answer, as PAN 2018 asks for them."""
     from pan2018.corpus import find_authors
-    from poikeras.run_folder import read_config
+    from pan2018.queries import AuthorQueries
 
-    if read_config(model)["task"] != "pan":
+    run = Run.read(model)
+    if run.task.name != "pan":
         raise PoikerasError(f"{model} is not a run of the task pan.")
     authors = find_authors(corpus, labelled=False, languages=language or ())
-    backend = open_run(model)
-    from pan2018.scoring import ask
-
-    ask(backend, authors).write_xml(output)
+    AuthorQueries(run.backend, authors).answers().write_xml(output)
     print(f"Wrote {len(authors):,} answer(s) to {output}.")
 
 

@@ -74,7 +74,8 @@ class Answers:
         return {name: overall_scores(truth, self.scores[key].argmax(1)) for key, name, _ in KINDS}
 
     def table(self) -> pd.DataFrame:
-        table = prediction_table(self.authors["id"], self.scores["scores"], self.classes)
+        outputs = self.scores | {"label": np.char.encode(self._labels("scores").astype(str))}
+        table = prediction_table(self.authors["id"], outputs, self.classes)
         table["language"] = self.authors["language"].to_numpy()
         for key, name, _ in KINDS[:2]:
             table[f"predicted_{name}"] = self._labels(key)

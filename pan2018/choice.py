@@ -79,5 +79,8 @@ def _require_encoded_tweets(systems: Systems, user: str) -> None:
 def _are_enough(systems: Systems, sequences: Sequences) -> bool:
     """Authors of one group, and authors with the same content, count once."""
     rows = systems.final.rows[sequences.present[systems.final.rows]]
-    groups, vectors = set(systems.members.groups[rows]), np.unique(sequences.means[rows], axis=0)
+    groups, vectors = (
+        set(systems.features.authors.rows["group"][rows]),
+        np.unique(sequences.means[rows], axis=0),
+    )
     return min(len(groups), len(vectors)) >= MIN_ENCODED_AUTHORS

@@ -12,6 +12,7 @@ from poikeras.data.limits import MAX_AUTHOR_BYTES
 from poikeras.data.photos import UNDECODED, read_photo
 from poikeras.data.text_files import reading
 from poikeras.errors import PoikerasError, listing
+from poikeras.files import StrPath, local_path
 from poikeras.threads import CORES, map_ahead
 
 SEPARATOR = ":::"
@@ -51,12 +52,13 @@ def find_authors(corpus: Path, *, labelled: bool, languages: Collection[str] = (
 
 
 def find_splits(
-    corpus: Path, test: Path | None, languages: Collection[str]
+    folder: StrPath, test_folder: StrPath | None, languages: Collection[str]
 ) -> dict[str, Sequence[Author]]:
     """The labelled authors of `train`, and of `test` if there is one.
 
     A corpus may also hold the two as folders of those names.
     """
+    corpus, test = local_path(folder), local_path(test_folder) if test_folder else None
     if (corpus / "train").is_dir() and not (corpus / "train" / "text").exists():
         test = test or (corpus / "test" if (corpus / "test").is_dir() else None)
         corpus = corpus / "train"
@@ -108,11 +110,12 @@ def read_pairs(path: Path) -> dict[str, tuple[str, int]]:
     return pairs
 
 
-def read_accounts(path: Path | None, ids: Iterable[str]) -> dict[str, str]:
+def read_accounts(path: StrPath | None, ids: Iterable[str]) -> dict[str, str]:
     """The account of each id of a groups file, which must name some of `ids`."""
     if path is None:
         return {}
-    accounts = {author_id: account for author_id, (account, _) in read_pairs(path).items()}
+    pairs = read_pairs(local_path(path))
+    accounts = {author_id: account for author_id, (account, _) in pairs.items()}
     if accounts.keys().isdisjoint(ids):
         raise PoikerasError(f"{path} names no author of this corpus.")
     return accounts

@@ -10,7 +10,7 @@ SCENES = {"cook": "Food", "hiker": "Great Outdoors"}
 # For each language: the cooks' words, the hikers' words, and everyone's.
 WORDS = {
     "en": (
-        "soup bread oven recipe garlic dough pepper kitchen",
+        "soup bread oven config garlic dough pepper kitchen",
         "trail summit boots ridge tent valley compass forest",
         "today the morning and with friends weekend again really good weather new long day",
     ),

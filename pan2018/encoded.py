@@ -1,23 +1,22 @@
 """The frozen encoders, and their vectors for each author's tweets and photos, cached."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from pan2018.presets import AuthorConfig
 from pan2018.records import Authors
 from poikeras import progress
-from poikeras.catalog import short_name
-from poikeras.encoders.pretrained import load_image_encoder, load_text_encoder
+from poikeras.cache.features import FeatureCache, Request, Rows
+from poikeras.encoders.pretrained import announce, load_image_encoder, load_text_encoder
+from poikeras.engines import ENGINES
+from poikeras.inputs.base import STRINGS
+from poikeras.inputs.photos import image_recipe
+from poikeras.inputs.text import TextInput
 from poikeras.models.sequences import PhotoSequence, TweetSequence
 from poikeras.preprocess.images import ImageDecoder
-from poikeras.preprocess.text import TextNormalizer
-from poikeras.preprocess.tokens import Tokenizer
 from poikeras.threads import map_ahead
-from poikeras.training.assembly import unknown_emoji
-from poikeras.training.cache import Cache, Store
-from poikeras.training.features import image_key, text_key
 
 MAX_TOKENS = 64
 
@@ -25,57 +24,57 @@ MAX_TOKENS = 64
 class Encoders:
     """Loads each encoder once, so that languages share it in the model too."""
 
-    def __init__(self, max_tweets: int) -> None:
-        self.max_tweets = max_tweets
-        self._tweets: dict[str, TweetSequence] = {}
-        self._photos: dict[str, PhotoSequence] = {}
+    def __init__(self, config: AuthorConfig) -> None:
+        self.max_tweets, self.engine = config.max_tweets, config.engine
+        self._tweets: dict[str, tuple[TweetSequence, Any]] = {}  # Each has its cache's recipe.
+        self._photos: dict[str, tuple[PhotoSequence, Any]] = {}
 
-    def tweets(self, name: str) -> TweetSequence:
+    def tweets(self, name: str, authors: Authors) -> "Sequences":
         if name not in self._tweets:
-            progress.say(f"Text encoder: {short_name(name)}, frozen.")
+            announce("Text", name, tuned=False)
             vocabulary, encoder = load_text_encoder(name, pooling="mean", tuned=False)
-            normalizer = TextNormalizer(unknown_emoji(vocabulary))
-            tokenizer = Tokenizer(vocabulary, MAX_TOKENS)
-            self._tweets[name] = TweetSequence(normalizer, tokenizer, encoder, self.max_tweets)
-        return self._tweets[name]
+            text = TextInput.of_vocabulary(vocabulary, MAX_TOKENS, True, text_encoder=encoder)
+            layer = TweetSequence(text.normalizer, text.tokenizer, encoder, self.max_tweets)
+            self._tweets[name] = layer, [self.max_tweets, text.recipe()]
+        steps = np.full(len(authors), self.max_tweets)
+        return Sequences(*self._tweets[name], self.engine, authors, "tweets", steps)
 
-    def photos(self, name: str) -> PhotoSequence:
+    def photos(self, name: str, authors: Authors) -> "Sequences":
+        steps = authors.rows["photo_count"].to_numpy()
+        return Sequences(*self.load_photos(name), self.engine, authors, "photos", steps)
+
+    def load_photos(self, name: str) -> tuple[PhotoSequence, Any]:
         if name not in self._photos:
-            progress.say(f"Image encoder: {short_name(name)}, frozen.")
+            announce("Image", name, tuned=False)
             encoder = load_image_encoder(name, grid=1, tuned=False, dense=True)
-            decoder = ImageDecoder(encoder.size, keep_aspect=True)
-            self._photos[name] = PhotoSequence(decoder, encoder)
+            layer = PhotoSequence(ImageDecoder(encoder.size, keep_aspect=True), encoder)
+            self._photos[name] = layer, image_recipe(encoder)
         return self._photos[name]
 
 
 class Sequences:
     """Each author's vectors from one layer. `means` is zero for an author who has none."""
 
-    def __init__(self, layer: TweetSequence | PhotoSequence, authors: Authors) -> None:
-        self.layer = layer
-        key: list[Any]
-        if isinstance(layer, TweetSequence):
-            feature, steps = "tweets", len(authors) * layer.max_tweets
-            key = [layer.max_tweets, text_key(layer.normalizer, layer.tokenizer, layer.encoder)]
-        else:
-            feature, steps = "photos", int(authors.photo_counts.sum())
-            key = image_key(layer.encoder)
-
-        def rows() -> Iterator[tuple[int, np.ndarray]]:
-            with progress.bar(f"Encoding {authors.language} {feature}", len(authors)) as advance:
-                spec = tf.TensorSpec([None], tf.string)
-                graph = tf.function(layer.call, autograph=False).get_concrete_function(spec)
-                encoded = map_ahead(graph, authors.stream(feature), workers=2)
-                for row, vectors in enumerate(encoded):
-                    yield row, vectors.numpy()
+    def __init__(
+        self, layer: Any, recipe: Any, engine: str, authors: Authors, column: str, steps: np.ndarray
+    ) -> None:
+        def compute(rows: np.ndarray) -> Rows:
+            encode = ENGINES[engine].compile(layer.call, [STRINGS])
+            lists = (tf.constant(values, tf.string) for values in authors.values(column, rows))
+            with progress.bar(f"Encoding {authors.language} {column}", len(rows)) as advance:
+                for row, vectors in zip(rows, map_ahead(encode, lists, workers=2), strict=True):
+                    yield row, vectors
                     advance(1)
 
-        cache = Cache()
-        entry = cache.entry([feature, key, authors.digests[feature]])
-        cache.make_room({entry: 4 * layer.width * steps + 16 * len(authors) + 1024})
-        self.store: Store = cache.fetch(entry, len(authors), rows)
+        keys = authors.digests(column, np.arange(len(authors)))
+        request = Request([column, engine, recipe], keys, 4 * layer.width * steps, compute)
+        self.layer = layer
+        (self.store,) = FeatureCache().fetch([request])
         self.present = self.store.lengths > 0
-        sums = np.array([self.store[row].sum(axis=0) for row in range(len(authors))])
+        sums = np.array(
+            [self.store[row].reshape(-1, layer.width).sum(axis=0) for row in range(len(keys))],
+            np.float32,
+        )
         self.means = sums / np.maximum(self.store.lengths, 1, dtype=np.float32)[:, None]
 
     def average(self, rows: np.ndarray) -> np.ndarray:

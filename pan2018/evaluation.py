@@ -1,46 +1,44 @@
 """Scores for labelled authors, with those that the run was trained on kept apart."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from pan2018.answers import Answers
 from pan2018.copies import AuthorPrints, Copies
-from pan2018.corpus import Author, Content, read_accounts, read_contents
-from pan2018.scoring import ask
-from poikeras import progress, run_folder
+from pan2018.corpus import Content, find_authors, read_accounts, read_contents
+from pan2018.presets import AuthorConfig
+from pan2018.queries import AuthorQueries
+from poikeras import progress
 from poikeras.catalog import FUSIONS
 from poikeras.data.fingerprints import Fingerprints
-from poikeras.deploy.backend import Backend
 from poikeras.deploy.bulk import class_numbers
+from poikeras.files import StrPath, local_path
+from poikeras.runs.folder import FINGERPRINTS
+from poikeras.runs.run import Run
 
 
-def evaluate_authors(
-    backend: Backend,
-    authors: Sequence[Author],
-    config: dict[str, Any],
-    files: Mapping[str, bytes],
-    groups: Path | None = None,
-) -> dict[str, Any]:
-    """New authors' scores and, under `train`, the others'. `config` and `files` are the run's."""
+def evaluate_authors(run: Run, corpus: StrPath, config: AuthorConfig) -> dict[str, Any]:
+    """New authors' scores and, under `train`, the others'."""
+    authors = find_authors(local_path(corpus), labelled=True, languages=config.languages)
     labels = [author.label for author in authors]
-    truth = class_numbers(labels, backend.classes, lambda row: str(authors[row].xml))
+    truth = class_numbers(labels, run.config["classes"], lambda row: str(authors[row].xml))
     ids = [author.id for author in authors]
-    accounts = read_accounts(groups, ids)
-    known = Fingerprints.from_bytes(files.get(run_folder.FINGERPRINTS))
+    accounts = read_accounts(config.groups, ids)
+    known = Fingerprints.from_bytes(run.files.get(FINGERPRINTS))
     prints: list[AuthorPrints] = []
 
     def contents() -> Iterator[Content]:
-        found = read_contents(authors, photos=FUSIONS[config["settings"]["fusion"]].image)
+        reads = FUSIONS[run.config["settings"]["fusion"]].columns
+        found = read_contents(authors, photos="image" in reads)
         for author, content in zip(authors, found, strict=True):
             prints.append(
                 AuthorPrints.of(author.language, author.id, content.tweets, content.photos)
             )
             yield content
 
-    answers = ask(backend, authors, contents())
+    answers = AuthorQueries(run.backend, authors, contents()).answers()
     answers.authors["truth"] = truth
     answers.authors["group"] = Copies(ids, prints, truth, accounts).group_names()
     trained = np.array([author.are_in(known) for author in prints])

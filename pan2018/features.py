@@ -1,5 +1,6 @@
 """One language's features. Whatever is fitted, is fitted to the rows that a `Stage` is given."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,13 +11,12 @@ from pan2018.corpus import undecoded
 from pan2018.counts import Counts
 from pan2018.encoded import Encoders, Sequences
 from pan2018.linear import Design
-from pan2018.presets import TERMS, TEXT_SYSTEMS, Recipe
+from pan2018.presets import TERMS, TEXT_SYSTEMS, AuthorConfig
 from pan2018.records import Authors
 from poikeras.data.language import MULTILINGUAL_ABOVE, foreign_share
 from poikeras.data.photos import Failures
-from poikeras.errors import PoikerasError, listing
+from poikeras.errors import PoikerasError
 from poikeras.models.term_features import MeanVector, TermFeatures
-from poikeras.training.presets import PRESETS
 
 LANGUAGE_SAMPLE = 500
 
@@ -25,20 +25,13 @@ class TooLittleText(PoikerasError):
     """The training authors' tweets give a text system nothing to learn from."""
 
 
-class Features:
+class AuthorFeatures:
     """What needs no fitting: counts and encoders' vectors. Each is made on first use."""
 
-    def __init__(self, authors: Authors, recipe: Recipe, encoders: Encoders) -> None:
-        self.authors, self.recipe, self.encoders = authors, recipe, encoders
+    def __init__(self, authors: Authors, config: AuthorConfig, encoders: Encoders) -> None:
+        self.authors, self.config, self.encoders = authors, config, encoders
         self.language = authors.language
-        self.classes = sorted(set(authors.labels[: authors.training]))
-        if len(self.classes) < 2:
-            raise PoikerasError(
-                f"Training needs at least two classes, and {self.language} has {self.classes}."
-            )
-        if unseen := sorted(set(authors.labels) - set(self.classes)):
-            raise PoikerasError(f"{self.language} has no training author for {listing(unseen)}.")
-        self.labels = np.searchsorted(self.classes, authors.labels)
+        self.classes, self.labels = authors.classes, authors.labels
         self._tweets = authors.stream("tweets").cache()
         self._counts: dict[str, Counts] = {}
         self._photos: dict[str, Sequences] = {}
@@ -50,35 +43,35 @@ class Features:
 
     def photos(self, encoder: str) -> Sequences:
         if encoder not in self._photos:
-            self._photos[encoder] = Sequences(self.encoders.photos(encoder), self.authors)
+            self._photos[encoder] = self.encoders.photos(encoder, self.authors)
             self._report_undecoded(self._photos[encoder])
         return self._photos[encoder]
 
     def _report_undecoded(self, photos: Sequences) -> None:
-        given = self.authors.photo_counts
+        given = self.authors.rows["photo_count"].to_numpy()
         failures = Failures(photos=int(given.sum()))
         failures.add(undecoded(self.authors.ids, given - photos.store.lengths))
         failures.report()
 
     @cached_property
     def text_encoder(self) -> str:
-        if self.recipe.choices.text_encoder:
-            return self.recipe.choices.text_encoder
-        step = -(-self.authors.training // LANGUAGE_SAMPLE)
-        sample = self.authors.stream("tweets").take(self.authors.training).shard(step, 0)
-        texts = [text.decode() for tweets in sample.as_numpy_iterator() for text in tweets[:3]]
+        if self.config.text_encoder:
+            return self.config.text_encoder
+        train = self.authors.splits["train"]
+        sample = self.authors.values("tweets", train[:: math.ceil(len(train) / LANGUAGE_SAMPLE)])
+        texts = [text.decode() for tweets in sample for text in tweets[:3]]
         foreign = foreign_share(texts) > MULTILINGUAL_ABOVE
-        return PRESETS["fast"].multilingual_encoder if foreign else PRESETS["fast"].text_encoder
+        return self.config.multilingual_encoder if foreign else AuthorConfig().text_encoder
 
     @cached_property
     def tweets(self) -> Sequences:
-        return Sequences(self.encoders.tweets(self.text_encoder), self.authors)
+        return self.encoders.tweets(self.text_encoder, self.authors)
 
     @cached_property
     def word_vectors(self) -> Any:
         from pan2018.word_vectors import read_vectors  # gensim takes a second to import.
 
-        return read_vectors(self.recipe.word_vectors[self.language])
+        return read_vectors(self.config.vector_files[self.language])
 
 
 @dataclass(frozen=True)
@@ -93,7 +86,7 @@ class Text:
 class Stage:
     """Fits to `rows`, and is scored on `held_out`."""
 
-    def __init__(self, features: Features, rows: np.ndarray, held_out: np.ndarray) -> None:
+    def __init__(self, features: AuthorFeatures, rows: np.ndarray, held_out: np.ndarray) -> None:
         self.features, self.rows, self.held_out = features, rows, held_out
         self._blocks: dict[str, tuple[TermFeatures | None, Design] | None] = {}
         self._last: tuple[str, Text] | None = None

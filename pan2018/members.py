@@ -20,36 +20,40 @@ SERIAL_NUMBER = re.compile(r"\D*\d{1,6}")
 
 @dataclass(frozen=True)
 class Members:
-    groups: np.ndarray  # The name of each author's group. A group stays on one side of a split.
     tested: np.ndarray  # The rows of the test authors who are no copies, and so are scored.
     copies: np.ndarray  # The rows of the other test authors.
     trained_on: set[int]  # The fingerprints by which `evaluate` sets authors apart.
 
 
 def find_members(authors: Authors, accounts: Mapping[str, str], *, photos: bool) -> Members:
-    """`accounts` gives the account of some ids. Photos are compared only with `photos`."""
+    """`accounts` gives the account of some ids. Photos are compared only with `photos`.
+
+    Each author's `group`, which stays on one side of a split, is put into `authors.rows`.
+    """
     prints = _prints(authors, photos)
-    train, test = slice(authors.training), slice(authors.training, None)
-    training = Copies(authors.ids[train], prints[train], authors.labels[train], accounts)
+    ids, first_test = authors.ids.tolist(), len(authors.splits["train"])
+    train, test = slice(first_test), slice(first_test, None)
+    training = Copies(ids[train], prints[train], authors.labels[train], accounts)
     groups = training.group_names()
-    if authors.ids[test]:
-        testing = Copies(authors.ids[test], prints[test], authors.labels[test], accounts)
+    if ids[test]:
+        testing = Copies(ids[test], prints[test], authors.labels[test], accounts)
         groups += testing.group_names()
 
     telling = training.telling_fingerprints()
     known = Fingerprints({"train": telling})
-    same_person = _same_people(authors.ids[train], authors.ids[test], accounts)
-    rows = np.arange(len(authors))[test]
-    copied = [authors.ids[row] in same_person or prints[row].are_in(known) for row in rows]
+    same_person = _same_people(ids[train], ids[test], accounts)
+    rows = authors.splits["test"]
+    copied = [ids[row] in same_person or prints[row].are_in(known) for row in rows]
     copies = rows[np.array(copied, bool)]
     if len(copies):
         progress.say(
             f"{authors.language}: {len(copies):,} of {len(rows):,} test author(s) copy training "
             "authors, by their tweets, photos, id or account, and are left out of the test "
-            f"scores: {listing((authors.ids[row] for row in copies), 3)}."
+            f"scores: {listing((ids[row] for row in copies), 3)}."
         )
     trained_on = telling | {prints[row].whole for row in copies}
-    return Members(np.array(groups, object), np.setdiff1d(rows, copies), copies, trained_on)
+    authors.rows["group"] = np.array(groups, object)
+    return Members(np.setdiff1d(rows, copies), copies, trained_on)
 
 
 def _prints(authors: Authors, with_photos: bool) -> list[AuthorPrints]:

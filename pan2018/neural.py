@@ -10,22 +10,21 @@ from sklearn.decomposition import PCA
 from pan2018.encoded import Sequences
 from pan2018.features import Stage
 from pan2018.linear import Design
+from pan2018.presets import AuthorConfig
 from poikeras import progress
 from poikeras.encoders.layers import Encoder
-from poikeras.layers import GMU
+from poikeras.inputs.base import Arrays, pad
+from poikeras.layers.base import Features
 from poikeras.models.head import Head
-from poikeras.models.post_model import Tensors
 from poikeras.models.profile import Projection
-from poikeras.training.batches import Arrays, Batches, pad
+from poikeras.training.batches import Batches
 from poikeras.training.devices import visible_devices
-from poikeras.training.fitting import fit_weights
-from poikeras.training.presets import Settings
+from poikeras.training.loop import Loop
 from poikeras.training.steps import Scorer
 
 KEPT_VARIANCE = 0.99
 # A PCA stores a weight for each column and component: a gigabyte for all of the n-grams.
 MAX_PCA_COLUMNS = 16_384
-GMU_DROPOUT = 0.5
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class _HeadAlone:
     def trainable_weights(self) -> list[keras.Variable]:
         return self.head.trainable_weights
 
-    def encode(self, batch: Tensors, training: bool | None = None) -> Tensors:
+    def encode(self, batch: Features, training: bool | None = None) -> Features:
         return batch
 
     def tuned_encoders(self) -> list[Encoder]:
@@ -52,29 +51,25 @@ class _HeadAlone:
 
 
 class _AuthorBatches(Batches):
-    padded = ("tokens", "text_mask", "regions", "image_mask")
-
     def __init__(
-        self, stage: Stage, rows: np.ndarray, vectors: Arrays, sequences: list[Sequences]
+        self, stage: Stage, rows: np.ndarray, vectors: Arrays, sequences: dict[str, Sequences]
     ) -> None:
         super().__init__(stage.features.labels[rows], np.zeros(len(rows)))
         self.rows, self.vectors, self.sequences = rows, vectors, sequences
 
-    def read(self, positions: np.ndarray) -> Arrays:
+    def sides(self, positions: np.ndarray) -> dict[str, Arrays]:
         rows = self.rows[positions]
-        batch = {name: values[rows] for name, values in self.vectors.items()}
-        names = [("text_vector", "tokens", "text_mask"), ("image_vector", "regions", "image_mask")]
-        for source, (vector, steps, mask) in zip(self.sequences, names, strict=False):
-            means = self.vectors[vector]
-            batch[steps], batch[mask] = pad(
-                [source.store[row] if source.present[row] else means[row, None] for row in rows]
-            )
-        return batch | {"label": self.labels[positions]}
+        sides = {side: {"vector": vectors[rows]} for side, vectors in self.vectors.items()}
+        for side, source in self.sequences.items():
+            means = self.vectors[side]
+            steps = [source.store[row] if source.present[row] else means[row, None] for row in rows]
+            sides[side]["steps"], sides[side]["mask"] = pad(steps)
+        return sides
 
 
 def fit_network(
     stage: Stage,
-    settings: Settings,
+    config: AuthorConfig,
     *,
     text: Design | None,
     photos: Sequences,
@@ -85,55 +80,41 @@ def fit_network(
 
     It trains for `epochs`, or else keeps the epoch that is best on the held-out authors.
     """
-    projection, sequences = None, []
+    projection, sequences = None, {}
     if text:
         projection, text_vectors = _principal_components(text)
     else:
-        sequences = [stage.features.tweets, photos]
+        sequences = {"text": stage.features.tweets, "image": photos}
         text_vectors = stage.features.tweets.filled(stage.rows)
-    vectors = {"text_vector": text_vectors, "image_vector": photos.filled(stage.rows)}
-    train, held_out = (
-        _AuthorBatches(stage, rows, vectors, sequences) for rows in (stage.rows, stage.held_out)
-    )
+    vectors = {"text": text_vectors, "image": photos.filled(stage.rows)}
+    spreads = {"text": config.text_spread, "image": config.image_spread}
+    dropouts = {"text": config.text_dropout, "image": config.image_dropout}
     devices, classes = visible_devices(), len(stage.features.classes)
-    keras.utils.set_random_seed(settings.seed)
-    with devices.strategy(settings.batch_size).scope():
-        head = Head(
-            settings.fusion,
-            classes,
-            text_width=text_vectors.shape[1],
-            image_width=photos.layer.width,
-            dropout=settings.dropout,
-            standardize=bool(sequences),  # The GMU has its own batch normalisation.
-            text_dropout=settings.text_dropout,
-            image_dropout=settings.image_dropout,
-        )
-        head.make_weights()
-    if head.text_scaler and head.image_scaler:
-        head.text_scaler.adapt(text_vectors[stage.rows], settings.text_spread)
-        head.image_scaler.adapt(vectors["image_vector"][stage.rows], settings.image_spread)
-    elif isinstance(head.fuser, GMU):
+    keras.utils.set_random_seed(config.seed)
+    with devices.strategy(config.batch_size).scope():
+        widths = {side: values.shape[1] for side, values in vectors.items()}
+        scaled = dropouts if sequences else None  # The GMU has its own batch normalisation.
+        head = Head(config.fusion, classes, widths, scaled=scaled, dropout=config.dropout)
+        head.build()
+    for side in head.scaled:
+        head.scaler(side).adapt(vectors[side][stage.rows], spreads[side])
+    if projection:
         # Batch normalisation would make the last component as loud as the first, which drowns the
         # signal. So it starts from their own sizes, and from the modalities' usual weights.
-        sizes = text_vectors[stage.rows].std(axis=0)
-        head.fuser.text_norm.gamma.assign(settings.text_spread * sizes)
-        head.fuser.image_norm.gamma.assign(np.full(photos.layer.width, settings.image_spread))
-    if epochs:
-        settings = replace(settings, epochs=epochs, patience=None, select_by="last")
-    model, weights = _HeadAlone(head), np.ones(classes, np.float32)
-    score = Scorer(model, weights, 2 * settings.batch_size)
+        head.fuser.text_norm.gamma.assign(spreads["text"] * text_vectors[stage.rows].std(axis=0))
+        head.fuser.image_norm.gamma.assign(np.full(widths["image"], spreads["image"]))
+
+    def batches(rows: np.ndarray) -> Batches:
+        return _AuthorBatches(stage, rows, vectors, sequences)
+
+    score = Scorer(_HeadAlone(head), np.ones(classes, np.float32), 2 * config.batch_size)
+    loop = Loop(replace(config, epochs=epochs or config.epochs), score, devices)
+    dev = stage.held_out[:0] if epochs else stage.held_out
     with progress.shown(not epochs):
-        history = fit_weights(
-            model,
-            settings,
-            train,
-            train if epochs else held_out,
-            score=score,
-            class_weights=weights,
-            devices=devices,
-            deadline=deadline,
-        )
-    scores = score(held_out, "scores")["scores"] if len(held_out) else np.zeros((0, classes))
+        history = loop.run(batches(stage.rows), batches(dev), deadline)
+    scores = np.zeros((0, classes))
+    if len(stage.held_out):
+        scores = score(batches(stage.held_out))["scores"]
     return Network(head, projection, history["best_epoch"], scores)
 
 

@@ -1,12 +1,14 @@
-"""The text systems, and which systems a run tries. Plain data."""
+"""The text systems, and the config that says which systems a run tries."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from poikeras.catalog import FUSIONS
-from poikeras.errors import PoikerasError, require_choice
-from poikeras.training.presets import PRESETS, Choices, Settings
+from poikeras.config.base import Config
+from poikeras.config.options import one_of, option
+from poikeras.errors import PoikerasError
 
 
 @dataclass(frozen=True)
@@ -55,41 +57,78 @@ PAPER_TEXT_SYSTEMS = ("word_uni", "word_bi", "char", "all_bow", "avg_fast")
 PAPER_IMAGE_ENCODERS = ("resnet50", "vgg16")
 PAPER_FUSIONS = ("concat", "voting", "gmu")
 SEQUENCE_FUSIONS = ("attention", "gate", "xatt", "gated_xatt")
+COMBINING_FUSIONS = (*PAPER_FUSIONS, *SEQUENCE_FUSIONS)
+GMU_DROPOUT = 0.5
+
+
+def _authors(default: Any, help: str, metavar: str, **details: Any) -> Any:
+    return option(default, help, panel="Authors (pan)", metavar=metavar, **details)
+
+
+def _corpus(default: Any, help: str, metavar: str, **details: Any) -> Any:
+    return _authors(default, help, metavar, about_data=True, per_call=True, **details)
+
+
+def _require_files(name: str, files: Mapping[str, str]) -> None:
+    for path in files.values():
+        if not Path(path).expanduser().is_file():
+            raise PoikerasError(f"There is no file of {name} at {path}.")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
-    """What a user may choose. Of `choices`, the training options apply to the neural fusions."""
+class AuthorConfig(Config):
+    """The training options apply to the neural fusions. Encoders are frozen under every preset, so
+    those train as in `fast`. An encoder's name is empty if the run is to choose it."""
 
-    choices: Choices
-    text_system: str | None = None
-    word_vectors: dict[str, Path] = field(default_factory=dict)  # By language.
+    fusion: str = "concat"
+    select_by: str = "loss"
+    text_system: str | None = _authors(
+        None,
+        "Such as word_uni, char or all_bow, if not the preset's.",
+        "NAME",
+        check=one_of(TEXT_SYSTEMS),
+    )
+    word_vectors: Mapping[str, str] | None = _authors(
+        None,
+        "A language's fastText vectors, as .vec or .bin. There may be several.",
+        "LANGUAGE=FILE",
+        check=_require_files,
+        is_path=True,
+    )
+    test_data: str | None = _corpus(None, "A labelled corpus to test on.", "FOLDER")
+    groups: str | None = _corpus(
+        None, "Lines of ID:::ACCOUNT. An account's authors count as one group.", "FILE"
+    )
+    languages: Sequence[str] = _corpus(
+        (), "Only this language. May be repeated.", "NAME", flag="--language"
+    )
 
-    def __post_init__(self) -> None:
-        if self.text_system:
-            require_choice("text system", self.text_system, TEXT_SYSTEMS)
-        if FUSIONS[self.choices.fusion].objects:
-            raise PoikerasError(f"The fusion {self.choices.fusion!r} is for posts, not authors.")
-        if self.choices.subset != "all":
-            raise PoikerasError("--subset is for posts. Author profiling uses every author.")
-        for path in self.word_vectors.values():
-            if not path.is_file():
-                raise PoikerasError(f"There is no file of word vectors at {path}.")
+    @classmethod
+    def preset_fields(cls, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        if chosen["fusion"] not in ("majority", "text", "image", *COMBINING_FUSIONS):
+            raise PoikerasError(f"The fusion {chosen['fusion']!r} is for posts, not authors.")
+        dropout = {"dropout": GMU_DROPOUT} if chosen["fusion"] == "gmu" else {}
+        return {"text_encoder": "", "image_encoder": ""} | dropout
+
+    @property
+    def vector_files(self) -> dict[str, Path]:
+        """By language."""
+        return {name: Path(path).expanduser() for name, path in (self.word_vectors or {}).items()}
 
     @property
     def is_paper(self) -> bool:
-        return self.choices.preset == "paper"
+        return self.preset == "paper"
 
     @property
     def max_tweets(self) -> int:
         """How many of an author's tweets a transformer reads."""
-        return 25 if self.choices.preset == "fast" else 50
+        return 25 if self.preset == "fast" else 50
 
     def text_systems(self, language: str) -> list[str]:
         """The candidates, of which validation picks one."""
-        if not FUSIONS[self.choices.fusion].text:
+        if "text" not in FUSIONS[self.fusion].columns:
             return []
-        if self.text_system == "avg_fast" and language not in self.word_vectors:
+        if self.text_system == "avg_fast" and language not in self.vector_files:
             raise PoikerasError(
                 f"avg_fast needs fastText's vectors: --word-vectors {language}=FILE."
             )
@@ -97,19 +136,15 @@ class Recipe:
             return [self.text_system]
         if self.is_paper:
             return self.paper_text_systems(language)
-        own = "mixed_encoder" if self.choices.text_encoder else "mixed"
-        return [own, "avg_fast"] if language in self.word_vectors else [own]
+        own = "mixed_encoder" if self.text_encoder else "mixed"
+        return [own, "avg_fast"] if language in self.vector_files else [own]
 
     def paper_text_systems(self, language: str) -> list[str]:
-        return [n for n in PAPER_TEXT_SYSTEMS if n != "avg_fast" or language in self.word_vectors]
+        return [n for n in PAPER_TEXT_SYSTEMS if n != "avg_fast" or language in self.vector_files]
 
     def image_encoders(self) -> list[str]:
-        if not FUSIONS[self.choices.fusion].image:
+        if "image" not in FUSIONS[self.fusion].columns:
             return []
-        if self.is_paper and not self.choices.image_encoder:
+        if self.is_paper and not self.image_encoder:
             return list(PAPER_IMAGE_ENCODERS)
-        return [self.choices.image_encoder or PRESETS["fast"].image_encoder]
-
-    def head_settings(self, fusion: str) -> Settings:
-        """The encoders are frozen under every preset, so the head trains as in `fast`."""
-        return replace(self.choices, fusion=fusion, preset="fast").settings()
+        return [self.image_encoder or Config().image_encoder]

@@ -1,125 +1,114 @@
 """`AuthorProfiler`: train, predict, evaluate, save and export, from Python."""
 
-from collections.abc import Collection, Mapping
-from functools import partial
-from pathlib import Path
+import os
+from collections.abc import Collection
 from typing import Any, Self
 
-import pandas as pd
+import numpy as np
+from sklearn.metrics import accuracy_score
 
-from pan2018 import scoring
-from pan2018.corpus import find_authors
-from pan2018.evaluation import evaluate_authors
-from pan2018.presets import Recipe
-from pan2018.source import Corpus, open_source
-from pan2018.stored_options import restored_options, stored_options
-from pan2018.training import train
-from poikeras import progress, run_folder
-from poikeras.analysis.report import render_report
-from poikeras.catalog import FUSIONS
-from poikeras.data.writers import format_table
+from pan2018.corpus import Author, find_authors
+from pan2018.task import TASK
+from poikeras.deploy import bulk
 from poikeras.errors import PoikerasError
-from poikeras.estimator import Estimator, Run, run_config
 from poikeras.files import StrPath, local_path
-from poikeras.models.author_model import AuthorModel
-from poikeras.training.presets import Choices
-from poikeras.training.workspace import Workspace
+from poikeras.runs.estimator import Estimator
 
 
-class AuthorProfiler(Estimator[AuthorModel]):
+class AuthorProfiler(Estimator):
     """Classifies authors from their tweets and photos, with three answers for each language.
 
     It is for research on populations: a prediction is no statement of a person's identity.
-    `options` are `PostClassifier`'s encoders and training options.
+
+    It is a scikit-learn classifier. `X` is the folder of a corpus, or a list of authors such as
+    `read_authors` gives, which cross-validation can cut up.
 
     Example:
         profiler = AuthorProfiler(fusion="concat").fit("pan18/train")
         profiler.predict("pan18/test")
     """
 
-    def __init__(
-        self,
-        *,
-        fusion: str = "concat",
-        text_system: str | None = None,
-        word_vectors: Mapping[str, StrPath] | None = None,
-        verbose: bool = True,
-        **options: Any,
-    ) -> None:
-        self.recipe = Recipe(
-            choices=Choices(fusion=fusion, **options),
-            text_system=text_system,
-            word_vectors={name: Path(path) for name, path in (word_vectors or {}).items()},
-        )
-        self.verbose = verbose
-        self._lost_options: list[str] = []  # Those of a loaded run that its folder doesn't hold.
+    task = TASK
 
     def fit(
         self,
-        data: StrPath | None = None,
+        X: Any = None,
+        y: Any = None,
         *,
         test_data: StrPath | None = None,
-        groups: StrPath | None = None,
+        groups: Any = None,
         languages: Collection[str] = (),
         out: StrPath | None = None,
         overwrite: bool = False,
     ) -> Self:
-        """Trains on a corpus, on a records folder, or, with no data, on the demo corpus."""
-        if self._lost_options:
-            raise PoikerasError(
-                "This run can't be trained again as it was, since its folder lacks some options. "
-                "Make a new AuthorProfiler with the settings in its config.json, and pass "
-                f"{', '.join(self._lost_options)}."
-            )
-        paths = {"data": data, "test_data": test_data, "groups": groups}
-        given = {name: local_path(path) for name, path in paths.items() if path}
-        corpus = Corpus(**given, languages=languages)
-        return self._fit(
-            partial(self._train, corpus, self.recipe.choices.deadline()), out, overwrite
-        )
+        """Trains a model.
 
-    def predict(self, corpus: StrPath, *, languages: Collection[str] = ()) -> pd.DataFrame:
-        """A row for each author, as in `predictions.csv`."""
-        with progress.shown(self.verbose):
-            authors = find_authors(Path(corpus), labelled=False, languages=languages)
-            return scoring.ask(self._fitted().backend, authors).table()
+        Args:
+            X: The authors, or a records folder. Without it: the demo corpus.
+            y: The labels of a list of authors, if not their own.
+            test_data: A labelled corpus to test on, if `X` is a corpus.
+            groups: A file of `ID:::ACCOUNT` lines, or for a list of authors each one's account.
+            languages: Those to train, if not all.
+            out: A run folder to write.
+            overwrite: Whether a run in `out` may be replaced.
+        """
+        options = {"test_data": test_data, "languages": list(languages), "groups": None}
+        if isinstance(groups, str | os.PathLike):
+            options["groups"], groups = groups, None
+        if y is None and X is not None and isinstance(authors := self._examples(X), list):
+            y = [author.label for author in authors]
+        return self._fit(X, y, groups, out, overwrite, **options)
+
+    def predict(self, X: Any, *, languages: Collection[str] = ()) -> Any:
+        """The labels of a list of authors, or for a corpus a DataFrame as in `predictions.csv`.
+
+        `languages` narrows a corpus to some of them.
+        """
+        if isinstance(self._examples(X), list):
+            return super().predict(X)
+        with self._speaking_python():
+            return bulk.predictions(self._run().backend, self._queries(X, languages=languages))
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The accuracy on all the authors of `X`, whose labels are `y`, or else their own.
+
+        `sample_weight` has a weight for each.
+        """
+        authors = self._examples(X)
+        authors = authors if isinstance(authors, list) else read_authors(authors)
+        truth = [author.label for author in authors] if y is None else y
+        return accuracy_score(truth, self.predict(authors), sample_weight=sample_weight)
 
     def evaluate(
         self, corpus: StrPath, *, languages: Collection[str] = (), groups: StrPath | None = None
     ) -> dict[str, Any]:
-        """The scores of the authors that are new to the model. The others' are under `train`."""
-        run, accounts = self._fitted_to_evaluate(), Path(groups) if groups else None
-        with progress.shown(self.verbose):
-            authors = find_authors(Path(corpus), labelled=True, languages=languages)
-            return evaluate_authors(run.backend, authors, run.config, run.files, accounts)
+        """The scores of the authors that are new to the model. The others' are under `train`.
 
-    def _train(self, corpus: Corpus, deadline: float, _: Workspace | None) -> Run[AuthorModel]:
-        choices = self.recipe.choices
-        with open_source(corpus, photos=FUSIONS[choices.fusion].image) as source:
-            trained = train(self.recipe, source, deadline)
-        config = run_config(
-            "pan",
-            classes=list(trained.model.classes),
-            languages=list(source.authors),
-            settings=stored_options(self.recipe) | {"grouped": bool(corpus.groups)},
-            data={"demo": corpus.data is None, "summary": " ".join(source.summaries.values())},
-        )
-        files = {
-            run_folder.PREDICTIONS: format_table(trained.predictions).encode(),
-            run_folder.SPLITS: format_table(trained.splits).encode(),
-            run_folder.FINGERPRINTS: trained.fingerprints.to_bytes(),
-        }
-        return Run(trained.model, config, trained.metrics, files)
+        Args:
+            corpus: With its truth files.
+            languages: Those to score, if not all.
+            groups: A file of `ID:::ACCOUNT` lines. An account's authors count as one group.
+        """
+        run = self._run_to_evaluate()
+        with self._speaking_python():
+            return TASK.evaluate(run, corpus, self._reading(languages=languages, groups=groups))
 
-    def _report(self, run: Run[AuthorModel]) -> str:
-        template = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
-        return render_report(run.config, run.metrics, template)
+    def _examples(self, X: Any) -> list[Author] | str:
+        if isinstance(X, str | os.PathLike):
+            return os.fspath(X)
+        authors = np.asarray(X, dtype=object).tolist()
+        if not (
+            authors
+            and isinstance(authors, list)
+            and all(isinstance(one, Author) for one in authors)
+        ):
+            raise PoikerasError("X must be a corpus's folder, or a list from pan2018.read_authors.")
+        return authors
 
 
-def load(folder: StrPath, *, verbose: bool = True) -> AuthorProfiler:
-    """Opens a run folder. It needs no network."""
-    run: Run[AuthorModel] = Run.read(Path(folder), "pan")
-    options, lost = restored_options(run.config["settings"], run.metrics)
-    profiler = AuthorProfiler(**options, verbose=verbose)
-    profiler._run, profiler._lost_options = run, lost
-    return profiler
+def read_authors(corpus: StrPath, *, languages: Collection[str] = ()) -> list[Author]:
+    """The labelled authors of a corpus, in these `languages` or in all. Each has its `label`."""
+    return find_authors(local_path(corpus), labelled=True, languages=languages)
+
+
+load = AuthorProfiler.load

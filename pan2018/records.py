@@ -1,11 +1,9 @@
 """Author-level TFRecords. docs/pan.md describes the format."""
 
-import hashlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby, islice
-from pathlib import Path
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -14,115 +12,111 @@ import tensorflow as tf
 from pan2018.corpus import Author, read_contents
 from poikeras import progress
 from poikeras.data.photos import Failures
-from poikeras.files import read_versioned, require_space, staged, stamp, write_json
-from poikeras.models.profile import has_text
+from poikeras.errors import PoikerasError, listing
+from poikeras.files import read_versioned, stamp
+from poikeras.records.dataset import Dataset, in_lists
+from poikeras.records.files import MANIFEST, RecordFiles, write_shard
+from poikeras.records.location import Location
 from poikeras.records.parsing import parse_author
-from poikeras.records.reader import outlines
 from poikeras.records.schema import serialize_author
 
 KIND = "author-records"
 FORMAT_VERSION = 1
-MANIFEST = "manifest.json"
 AUTHORS_PER_SHARD = 256
 COUNTS = ("authors", "tweets", "photos", "without_tweets", "without_photos", "unreadable_photos")
 
 
 def write_records(
-    splits: dict[str, Sequence[Author]], folder: Path, *, photos: bool = True
+    splits: Mapping[str, Sequence[Author]], folder: Location, *, photos: bool = True
 ) -> None:
-    """`splits` has train, and perhaps test. `folder` appears only once it is complete."""
+    """`splits` has train, and perhaps test. `folder` has a manifest only once it is complete."""
     everyone = [author for authors in splits.values() for author in authors]
-    files = [file for a in everyone for file in (a.xml, *a.photos * photos) if file.is_file()]
+    files = [file for one in everyone for file in (one.xml, *(one.photos if photos else ()))]
+    size = sum(file.stat().st_size for file in files if file.is_file())
     languages: dict[str, dict[str, Any]] = {}
     failures = Failures(photos=sum(len(author.photos) for author in everyone))
-    with staged(folder) as draft, progress.bar("Writing records", len(everyone)) as advance:
-        draft.mkdir()
-        require_space(draft.parent, sum(file.stat().st_size for file in files), "The records")
+
+    def records(authors: list[Author], counts: Counter[str]) -> Iterator[bytes]:
+        for one, content in zip(authors, read_contents(authors, photos=photos), strict=True):
+            failures.add(content.problems)
+            counts.update(authors=1, tweets=len(content.tweets), photos=len(content.photos))
+            counts.update(without_tweets=not content.tweets, without_photos=not content.photos)
+            counts.update(unreadable_photos=len(content.problems))
+            yield serialize_author(
+                one.language, content.tweets, content.photos, author_id=one.id, label=one.label
+            )
+
+    with folder.building(size) as draft, progress.bar("Writing records", len(everyone)) as advance:
         for split, authors in splits.items():
             for language, members in groupby(authors, lambda author: author.language):
                 counts, shards = Counter[str](), dict[str, int]()
-                while chunk := list(islice(members, AUTHORS_PER_SHARD)):
+                for chunk in in_lists(members, AUTHORS_PER_SHARD):
                     shard = f"{language}-{split}-{len(shards):05d}.tfrecord"
                     shards[shard] = len(chunk)
-                    failures.add(_write_shard(draft / shard, chunk, photos, counts))
+                    write_shard(draft / shard, records(chunk, counts))
                     advance(len(chunk))
-                entry = {name: counts[name] for name in COUNTS} | {"shards": shards}
+                entry = {name: int(counts[name]) for name in COUNTS} | {"shards": shards}
                 languages.setdefault(language, {})[split] = entry
-        write_json(draft / MANIFEST, stamp(KIND, FORMAT_VERSION) | {"languages": languages})
+    (folder / MANIFEST).write_json(stamp(KIND, FORMAT_VERSION) | {"languages": languages})
     failures.report()
 
 
-def _write_shard(
-    path: Path, authors: list[Author], with_photos: bool, counts: Counter[str]
-) -> list[str]:
-    problems = []
-    with tf.io.TFRecordWriter(str(path)) as writer:
-        for author, content in zip(
-            authors, read_contents(authors, photos=with_photos), strict=True
-        ):
-            tweets, photos = content.tweets, content.photos
-            writer.write(
-                serialize_author(
-                    author.language, tweets, photos, author_id=author.id, label=author.label
-                )
-            )
-            problems += content.problems
-            counts.update(authors=1, tweets=len(tweets), photos=len(photos))
-            counts.update(without_tweets=int(not tweets), without_photos=int(not photos))
-    counts.update(unreadable_photos=len(problems))
-    return problems
-
-
-@dataclass(frozen=True)
-class Authors:
-    """One language's authors: the first `training` of them, and then those of the test set."""
+@dataclass(kw_only=True)
+class Authors(Dataset):
+    """One language's authors, those of train first. `rows` has `has_text` and `photo_count` too."""
 
     language: str
-    shards: list[str]
-    ids: list[str]
-    labels: np.ndarray  # Strings.
-    has_text: np.ndarray
-    photo_counts: np.ndarray
-    training: int
-    digests: dict[str, str]  # Of the content of each of `tweets` and `photos`.
+    content: RecordFiles
 
-    def __len__(self) -> int:
-        return len(self.ids)
+    @property
+    def has_text(self) -> np.ndarray:
+        return self.rows["has_text"].to_numpy()
+
+    @property
+    def have_training_photos(self) -> bool:
+        return self.rows["photo_count"].iloc[self.splits["train"]].any()
 
     def stream(self, feature: str) -> tf.data.Dataset:
-        records = tf.data.TFRecordDataset(self.shards)
+        records = tf.data.TFRecordDataset(list(map(str, self.content.shards)))
         return records.map(lambda record: parse_author(record)[feature])
 
     def contents(self) -> Iterator[tuple[list[str], list[bytes]]]:
         """Each author's tweets and photos."""
-        for author in tf.data.TFRecordDataset(self.shards).map(parse_author).as_numpy_iterator():
-            tweets = [tweet.decode(errors="replace") for tweet in author["tweets"]]
-            yield tweets, author["photos"].tolist()
+        streams = (self.values(column, np.arange(len(self))) for column in ("tweets", "photos"))
+        for tweets, photos in zip(*streams, strict=True):
+            yield [tweet.decode(errors="replace") for tweet in tweets], photos
 
 
 class Records:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Location) -> None:
         self.folder = folder
         self.languages = read_versioned(folder / MANIFEST, KIND, FORMAT_VERSION)["languages"]
 
     def authors(self, language: str) -> Authors:
         splits = self.languages[language]
-        shards = {
-            self.folder / name: size
-            for split in splits.values()
-            for name, size in split["shards"].items()
-        }
-        found = outlines(shards, _outline)
-        return Authors(
-            language,
-            [str(path) for path in shards],
-            [name.decode() for name in found["id"]],
-            np.array([label.decode() for label in found["label"]], dtype=object),
-            found["has_text"],
-            found["photo_count"],
-            splits["train"]["authors"],
-            {name: hashlib.sha256(found[name].data).hexdigest() for name in ("tweets", "photos")},
+        sizes = {name: size for split in splits.values() for name, size in split["shards"].items()}
+        files = RecordFiles(
+            {self.folder / name: sizes[name] for name in sizes}, ("tweets", "photos")
         )
+        rows = files.table(["id", "label"])
+        train, test = np.split(np.arange(len(rows)), [splits["train"]["authors"]])
+        classes = sorted(set(rows["label"][train]))
+        if len(classes) < 2:
+            raise PoikerasError(
+                f"Training needs at least two classes, and {language} has {classes}."
+            )
+        if unseen := sorted(set(rows["label"]) - set(classes)):
+            raise PoikerasError(f"{language} has no training author for {listing(unseen)}.")
+        rows["label"] = np.searchsorted(classes, rows["label"].tolist())
+        parts = {"train": train, "test": test}
+        authors = Authors(
+            rows=rows, classes=classes, splits=parts, content=files, language=language
+        )
+        outline = [
+            (any(map(str.strip, texts)), len(photos)) for texts, photos in authors.contents()
+        ]
+        rows["has_text"], rows["photo_count"] = zip(*outline, strict=True)
+        return authors
 
     def summary(self, language: str, *, photos: bool = True) -> str:
         splits = self.languages[language]
@@ -135,17 +129,3 @@ class Records:
                 "and {unreadable_photos:,} unreadable photo(s) were left out."
             )
         return f"{language}: {text.format(sizes=sizes, **total)}"
-
-
-@tf.function(autograph=False)
-def _outline(record: tf.Tensor) -> dict[str, tf.Tensor]:
-    author = parse_author(record)
-    prints = {
-        name: tf.fingerprint(tf.concat([author[name], [""]], axis=0)[None])[0]
-        for name in ("tweets", "photos")
-    }
-    return (
-        author
-        | prints
-        | {"has_text": has_text(author["tweets"]), "photo_count": tf.size(author["photos"])}
-    )

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from pan2018.features import Features, Stage
+from pan2018.features import AuthorFeatures, Stage
 from pan2018.linear import STRENGTHS, Design, Linear, fit_path
 from pan2018.members import Members
-from pan2018.neural import GMU_DROPOUT, Network, fit_network
+from pan2018.neural import Network, fit_network
+from pan2018.presets import SEQUENCE_FUSIONS
 from poikeras.data.sides import choose_sides
 from poikeras.errors import PoikerasError
 
@@ -45,14 +46,14 @@ class Systems:
     """One language's systems, for one seed, which draws the split."""
 
     def __init__(
-        self, features: Features, members: Members, seed: int, deadline: float = math.inf
+        self, features: AuthorFeatures, members: Members, seed: int, deadline: float = math.inf
     ) -> None:
         self.features, self.seed, self.deadline = features, seed, deadline
-        self.members, rows = members, np.arange(features.authors.training)
+        self.members, authors = members, features.authors
+        rows = authors.splits["train"]
+        names = np.array(authors.classes, object)[authors.labels[rows]]
         try:
-            side = choose_sides(
-                features.authors.labels[rows], members.groups[rows].tolist(), HELD_OUT, seed
-            )
+            side = choose_sides(names, authors.rows["group"][rows].tolist(), HELD_OUT, seed)
         except PoikerasError as error:
             raise PoikerasError(
                 f"{features.language}: {error} Authors of one account, and authors who copy each "
@@ -99,7 +100,7 @@ class Systems:
 
     def _counted(self, present: np.ndarray) -> np.ndarray:
         """Marks the authors who count as having a modality. In the paper, all do."""
-        return present | self.features.recipe.is_paper
+        return present | self.features.config.is_paper
 
     def _falling_back(self, system: System, present: np.ndarray, other: System) -> System:
         """`system`, with the answers of `other` for the authors who are not `present`."""
@@ -114,25 +115,23 @@ class Systems:
         return System(system.name, merged(self.trial, system.dev, other.dev), system.chosen, refit)
 
     def _fused(self, fusion: str, text: System, image: System, complete: np.ndarray) -> System:
-        if fusion == "concat":
-            return self._concat(text.name, image.name, complete)
-        if fusion == "voting":
-            return System(
-                fusion,
-                (text.dev + image.dev) / 2,
-                {},
-                lambda: Refit((text.refit.scores + image.refit.scores) / 2),
-            )
-        return self._network(fusion, text.name, image.name)
+        of_the_paper = {"concat": self._concat, "voting": self._voting}
+        return of_the_paper.get(fusion, partial(self._network, fusion))(text, image, complete)
 
-    def _concat(self, text: str, image: str, complete: np.ndarray) -> System:
+    def _voting(self, text: System, image: System, complete: np.ndarray) -> System:
+        def refit() -> Refit:
+            return Refit((text.refit.scores + image.refit.scores) / 2)
+
+        return System("voting", (text.dev + image.dev) / 2, {}, refit)
+
+    def _concat(self, text: System, image: System, complete: np.ndarray) -> System:
         def join(weight: float | None, stage: Stage) -> Design:
-            words, photos = stage.text(text).design, stage.image(image)
+            words, photos = stage.text(text.name).design, stage.image(image.name)
             if weight is None:
                 return Design.join([words, photos]).standardized()
             return Design.join([words, photos.with_variance(weight)])
 
-        weights = [None] if self.features.recipe.is_paper else IMAGE_WEIGHTS
+        weights = [None] if self.features.config.is_paper else IMAGE_WEIGHTS
         everyone = np.ones_like(complete)
         tried = [
             self._linear("concat", partial(join, weight), everyone, complete, image_weight=weight)
@@ -174,17 +173,14 @@ class Systems:
 
         return least, System(name, dev, chosen | {"C": strength}, refit)
 
-    def _network(self, fusion: str, text: str, image: str) -> System:
-        recipe = self.features.recipe
-        settings = replace(recipe.head_settings(fusion), seed=self.seed, select_by="loss")
-        if fusion == "gmu" and recipe.choices.dropout is None:
-            settings = replace(settings, dropout=GMU_DROPOUT)
+    def _network(self, fusion: str, text: System, image: System, complete: np.ndarray) -> System:
+        config = self.features.config.change(fusion=fusion, seed=self.seed)
 
         def fit(stage: Stage, epochs: int | None, deadline: float) -> Network:
-            design = stage.text(text).design if fusion == "gmu" else None
-            photos = self.features.photos(image)
+            design = stage.text(text.name).design if fusion not in SEQUENCE_FUSIONS else None
+            photos = self.features.photos(image.name)
             return fit_network(
-                stage, settings, text=design, photos=photos, epochs=epochs, deadline=deadline
+                stage, config, text=design, photos=photos, epochs=epochs, deadline=deadline
             )
 
         trial = fit(self.trial, None, self.deadline)

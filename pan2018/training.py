@@ -1,6 +1,5 @@
 """One run: each language's text, image and combined systems, as one model."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,51 +8,66 @@ import pandas as pd
 from pan2018.answers import Answers
 from pan2018.choice import choose_systems
 from pan2018.encoded import Encoders
-from pan2018.features import Features
-from pan2018.presets import SEQUENCE_FUSIONS, Recipe
-from pan2018.source import Source
+from pan2018.features import AuthorFeatures
+from pan2018.presets import SEQUENCE_FUSIONS, AuthorConfig
+from pan2018.source import Source, open_source
 from pan2018.systems import System, Systems
 from poikeras import progress
-from poikeras.catalog import short_name
+from poikeras.catalog import FUSIONS, short_name
 from poikeras.data.fingerprints import Fingerprints
+from poikeras.data.writers import format_table
 from poikeras.errors import PoikerasError, require_choice
 from poikeras.models.author_model import AuthorModel, Profiles
 from poikeras.models.profile import ANSWERS, Profile
 from poikeras.models.term_features import TfIdf
+from poikeras.runs import folder as run_folder
+from poikeras.runs.run import Run, describe_run
+from poikeras.runs.task import WithLabels
 from poikeras.scoring.calibration import reliability
 
 STRONGEST_TERMS = 15
 
 
-@dataclass(frozen=True)
-class Trained:
-    model: AuthorModel
-    metrics: dict[str, Any]
-    predictions: pd.DataFrame  # For each language's test set, or its validation set.
-    splits: pd.DataFrame
-    fingerprints: Fingerprints
+def train_run(config: AuthorConfig, data: Any) -> Run:
+    deadline = config.deadline()
+    with open_source(data, config, photos="image" in FUSIONS[config.fusion].columns) as source:
+        model, metrics, files = _train(config, source, deadline)
+    labels = data.labels if isinstance(data, WithLabels) else {}
+    description = describe_run(
+        "pan",
+        config,
+        classes=list(model.classes),
+        labels=[labels.get(name, name) for name in model.classes],
+        languages=list(source.authors),
+        data={"demo": data is None, "summary": " ".join(source.summaries.values())},
+    )
+    description["settings"]["grouped"] = bool(config.groups or getattr(data, "groups", None))
+    return Run(description, metrics, files, model)
 
 
-def train(recipe: Recipe, source: Source, deadline: float) -> Trained:
-    encoders, fusion = Encoders(recipe.max_tweets), recipe.choices.fusion
-    classes = sorted({label for authors in source.authors.values() for label in authors.labels})
+def _train(
+    config: AuthorConfig, source: Source, deadline: float
+) -> tuple[AuthorModel, dict[str, Any], dict[str, bytes]]:
+    """The model, the content of `metrics.json`, and the run's files about its authors."""
+    encoders, fusion = Encoders(config), config.fusion
+    classes = sorted({name for authors in source.authors.values() for name in authors.classes})
     # Every language is checked, and the image encoders are loaded, before any is trained.
-    for language in recipe.word_vectors:
+    for language in config.vector_files:
         require_choice("language of word vectors", language, source.authors)
     candidates = {}
     for language, some in source.authors.items():
-        images = recipe.image_encoders() if some.photo_counts[: some.training].any() else []
+        images = config.image_encoders() if some.have_training_photos else []
         if fusion == "image" and not images:
             raise PoikerasError(f"The fusion 'image' needs photos, and {language} has none.")
-        candidates[language] = recipe.text_systems(language), images
+        candidates[language] = config.text_systems(language), images
         for name in images:
-            encoders.photos(name)
+            encoders.load_photos(name)
 
     profiles, splits, details = [], [], {}
     answers: dict[str, dict[str, Answers]] = {"dev": {}, "test": {}}
     for language, (texts, images) in candidates.items():
-        features = Features(source.authors[language], recipe, encoders)
-        systems = Systems(features, source.members[language], recipe.choices.seed, deadline)
+        features = AuthorFeatures(source.authors[language], config, encoders)
+        systems = Systems(features, source.members[language], config.seed, deadline)
         chosen, tried = choose_systems(systems, fusion, texts, images)
         profiles.append(_profile(systems, *chosen))
         details[language] = _details(systems, profiles[-1], chosen) | {"candidates": tried}
@@ -81,13 +95,12 @@ def train(recipe: Recipe, source: Source, deadline: float) -> Trained:
         "after": reliability(last.authors["truth"].to_numpy(), last.scores["scores"])
     }
     trained_on = set().union(*(members.trained_on for members in source.members.values()))
-    return Trained(
-        AuthorModel(Profiles(profiles)),
-        reports | {"languages": details},
-        shown.table(),
-        pd.concat(splits),
-        Fingerprints({"train": trained_on}),
-    )
+    files = {
+        run_folder.PREDICTIONS: format_table(shown.table()).encode(),
+        run_folder.SPLITS: format_table(pd.concat(splits)).encode(),
+        run_folder.FINGERPRINTS: Fingerprints({"train": trained_on}).to_bytes(),
+    }
+    return AuthorModel(Profiles(profiles)), reports | {"languages": details}, files
 
 
 def _describe_authors(systems: Systems, image: System, classes: list[str]) -> pd.DataFrame:
@@ -103,8 +116,8 @@ def _describe_authors(systems: Systems, image: System, classes: list[str]) -> pd
             "id": authors.ids,
             "language": authors.language,
             "split": splits,
-            "group": systems.members.groups,
-            "truth": np.searchsorted(classes, authors.labels),
+            "group": authors.rows["group"],
+            "truth": np.searchsorted(classes, authors.classes)[authors.labels],
             "has_text": authors.has_text,
             "photos": features.photos(image.name).store.lengths if has_photo_system else 0,
         }
@@ -120,7 +133,7 @@ def _profile(systems: Systems, combined: System, text: System, image: System) ->
     pooled, network = bool(words and words.pooled), combined.refit.network
     tweets = features.tweets if pooled or fusion in SEQUENCE_FUSIONS else None
     photos = None if image.name == "majority" else features.photos(image.name)
-    is_paper = features.recipe.is_paper
+    is_paper = features.config.is_paper
     frequencies = np.bincount(features.labels[stage.rows]) / len(stage.rows)
     profile = Profile(
         features.language,

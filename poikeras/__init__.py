@@ -4,13 +4,14 @@ import os
 import platform
 from typing import TYPE_CHECKING, Any
 
+from poikeras.catalog import register_fusion, register_input
 from poikeras.errors import PoikerasError
 
 if TYPE_CHECKING:
-    from poikeras.classifier import PostClassifier, load
+    from poikeras.posts.classifier import PostClassifier, load
 
 __version__ = "0.1.0"
-__all__ = ["PoikerasError", "PostClassifier", "load"]
+__all__ = ["PoikerasError", "PostClassifier", "load", "register_fusion", "register_input"]
 
 # TensorFlow reads this once, as it loads. Left alone, it keeps oneDNN off on many x86 processors,
 # which halves the encoders' speed.
@@ -26,7 +27,7 @@ def __getattr__(name: str) -> Any:
         from poikeras.quiet import start_tensorflow
 
         start_tensorflow()
-        from poikeras import classifier
+        from poikeras.posts import classifier
 
         return getattr(classifier, name)
     raise AttributeError(f"module 'poikeras' has no attribute {name!r}")

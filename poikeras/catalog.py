@@ -1,36 +1,118 @@
-"""The tables of fusions and encoders. Plain data, so that a name is checked before Keras loads."""
+"""The tables of tasks, inputs, fusions and encoders.
+
+They name their classes as `module:Class`, so that a name is checked before Keras loads.
+"""
 
 import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
-from poikeras.errors import PoikerasError
+from poikeras.errors import PoikerasError, require_choice
+
+TASKS = {"poi": "poikeras.posts.task:TASK", "pan": "pan2018.task:TASK"}
+EVIDENCE: list[str | type] = ["poikeras.evidence.probe:Probe"]
+# Tables and records already have something else under these names.
+RESERVED_COLUMNS = ("id", "label", "split", "group", "tags", "author", "example")
+
+
+def resolve(member: str | type) -> Any:
+    """The class that a table holds or names."""
+    return resolve_name(member) if isinstance(member, str) else member
+
+
+def find_task(name: str) -> Any:
+    """The `Task` of this name."""
+    require_choice("task", name, TASKS)
+    return resolve(TASKS[name])
+
+
+def task_of_signature(inputs: Collection[str]) -> Any:
+    """The `Task` whose exports take these inputs."""
+    return next(task for task in map(find_task, TASKS) if task.signature_input in inputs)
 
 
 @dataclass(frozen=True)
-class Fusion:
-    layer: str | None = None  # A class in `poikeras.layers`.
-    text: bool = True
-    image: bool = True
-    objects: bool = False  # It reads detected objects, and not the photo itself.
-    lxmert: bool = False
+class InputEntry:
+    """A subclass of `Input`, and the column that it reads."""
+
+    implementation: str | type
+    column: str
+
+
+INPUTS = {
+    "text": InputEntry("poikeras.inputs.text:TextInput", "text"),
+    "image": InputEntry("poikeras.inputs.photos:PhotoInput", "image"),
+    "objects": InputEntry("poikeras.inputs.objects:ObjectInput", "objects"),
+    "lxmert_text": InputEntry("poikeras.inputs.lxmert:LxmertText", "text"),
+    "lxmert_objects": InputEntry("poikeras.inputs.lxmert:LxmertObjects", "objects"),
+}
+
+
+@dataclass(frozen=True)
+class FusionEntry:
+    """A subclass of `Fusion`, and the names of its inputs.
+
+    With `own_encoder`, it brings that image encoder, which is tuned whole as in the paper.
+    """
+
+    implementation: str | type
+    inputs: Sequence[str] = ("text", "image")
+    own_encoder: str | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return [INPUTS[name].column for name in self.inputs]
 
 
 FUSIONS = {
-    "majority": Fusion(text=False, image=False),
-    "text": Fusion(image=False),
-    "image": Fusion(text=False),
-    "concat": Fusion("Concat"),
-    "attention": Fusion("ModalityAttention"),
-    "gate": Fusion("Gate"),
-    "gmu": Fusion("GMU"),
-    "xatt": Fusion("CrossAttention"),
-    "gated_xatt": Fusion("GatedCrossAttention"),
-    "voting": Fusion("Voting"),
-    "guided": Fusion("GuidedAttention", image=False, objects=True),
-    "lxmert": Fusion(image=False, objects=True, lxmert=True),
-    "ensemble": Fusion("Voting", image=False, objects=True, lxmert=True),
+    "majority": FusionEntry("poikeras.layers.single:Majority", ()),
+    "text": FusionEntry("poikeras.layers.single:TextAlone", ("text",)),
+    "image": FusionEntry("poikeras.layers.single:ImageAlone", ("image",)),
+    "concat": FusionEntry("poikeras.layers:Concat"),
+    "attention": FusionEntry("poikeras.layers:ModalityAttention"),
+    "gate": FusionEntry("poikeras.layers:Gate"),
+    "gmu": FusionEntry("poikeras.layers:GMU"),
+    "xatt": FusionEntry("poikeras.layers:CrossAttention"),
+    "gated_xatt": FusionEntry("poikeras.layers:GatedCrossAttention"),
+    "voting": FusionEntry("poikeras.layers:Voting"),
+    "guided": FusionEntry("poikeras.layers:GuidedAttention", ("text", "objects")),
+    "lxmert": FusionEntry(
+        "poikeras.layers.single:ImageAlone", ("lxmert_text", "lxmert_objects"), "lxmert"
+    ),
+    "ensemble": FusionEntry(
+        "poikeras.layers.pooled:Ensemble", ("text", "lxmert_objects"), "lxmert"
+    ),
 }
+
+
+def register_input(name: str, implementation: Any) -> None:
+    """Lets fusions read a new kind of column.
+
+    Args:
+        name: What `register_fusion` calls it.
+        implementation: A subclass of `poikeras.inputs.base.Input`.
+    """
+    if implementation.column in RESERVED_COLUMNS:
+        raise PoikerasError(f"An input's column can't be called {implementation.column!r}.")
+    INPUTS[name] = InputEntry(implementation, implementation.column)
+
+
+def register_fusion(
+    name: str, implementation: type, *, inputs: Sequence[str] = ("text", "image")
+) -> None:
+    """Adds a value of the option `fusion`. Register it also before a run of it is loaded.
+
+    Args:
+        name: That value.
+        implementation: A subclass of `poikeras.layers.Fusion`.
+        inputs: The names of the inputs that it reads.
+    """
+    for input_name in inputs:
+        require_choice("input", input_name, INPUTS)
+    FUSIONS[name] = FusionEntry(implementation, tuple(inputs))
 
 
 @dataclass(frozen=True)
@@ -98,6 +180,11 @@ def find_encoder(modality: str, name: str) -> EncoderSource:
         f"Unknown {modality} encoder {name!r}. Choose from {', '.join(table)}, or give a "
         "keras-hub preset, an hf://OWNER/MODEL name, or a folder."
     )
+
+
+def is_local_encoder(modality: str, name: str) -> bool:
+    """Whether its weights are files on this machine."""
+    return Path(find_encoder(modality, name).source).exists()
 
 
 def _is_preset(name: str) -> bool:

@@ -47,7 +47,7 @@ def replayed_exports(replay, monkeypatch):
 def empty_exports(monkeypatch):
     """For tests that write a run folder and never read its export, which is the slow part."""
     monkeypatch.setattr(
-        "poikeras.estimator.export_model", lambda _, base: add_version(base, Path.mkdir)
+        "poikeras.deploy.export.export_model", lambda _, base: add_version(base, Path.mkdir)
     )
 
 
@@ -137,9 +137,9 @@ def make(request, tiny):
 
     def make(**options):
         uses = FUSIONS[options.get("fusion", "text")]
-        if uses.objects:
+        if "objects" in uses.columns:
             options.setdefault("objects", request.getfixturevalue("objects"))
-        if uses.lxmert:
+        if uses.own_encoder:
             options.setdefault("image_encoder", request.getfixturevalue("lxmert"))
         quick = {"preset": "fast", "epochs": 2, "batch_size": 16, "verbose": False}
         return poikeras.PostClassifier(**tiny | quick | options)

@@ -10,8 +10,9 @@ import pytest
 from sklearn.metrics import accuracy_score, f1_score
 
 import poikeras
-from poikeras import PoikerasError, run_folder
+from poikeras import PoikerasError
 from poikeras.analysis.report import render_report
+from poikeras.runs import folder as run_folder
 from tests.support import IMAGES, TEXTS
 
 
@@ -20,7 +21,7 @@ def test_the_run_folder(run, tiny, frame):
         *("config.json", "metrics.json", "predictions.csv", "report.html"),
         *("model.keras", "export", "logs", "splits.csv", "fingerprints.npz"),
     }
-    assert json.loads((run / "config.json").read_text())["format_version"] == 2
+    assert json.loads((run / "config.json").read_text())["format_version"] == 3
     predictions = pd.read_csv(run / "predictions.csv")
     assert ("p_" + predictions["predicted"]).equals(predictions.filter(like="p_").idxmax(axis=1))
     f1 = f1_score(frame["label"][predictions["id"]], predictions["predicted"], average="macro")
@@ -65,16 +66,16 @@ def test_a_run_works_after_its_encoders_are_gone_and_it_has_moved(make, tiny, fr
     shutil.rmtree(tmp_path / "in")
     loaded = poikeras.load((tmp_path / "a").rename(tmp_path / "b"))
     np.testing.assert_allclose(loaded.predict_proba(frame), trained.predict_proba(frame), atol=1e-6)
-    assert (loaded.classes_, loaded.layout.split_seed) == ([0, 10, 15, 20, 25, 30, 35, 5], 3)
+    assert (list(loaded.classes_), loaded.split_seed) == ([0, 10, 15, 20, 25, 30, 35, 5], 3)
     loaded.save(tmp_path / "c")
     for name in ("config.json", "metrics.json", "report.html", *run_folder.DATA_FILES):
         assert (tmp_path / "b" / name).read_bytes() == (tmp_path / "c" / name).read_bytes()
 
 
 def test_a_loaded_run_is_fitted_again_only_with_its_own_encoders(run, tiny, table):
-    with pytest.raises(PoikerasError, match=r"load\(RUN, text_encoder=FOLDER, image_encoder="):
+    with pytest.raises(PoikerasError, match=r"load or set_params: text_encoder .*, image_encoder"):
         poikeras.load(run).fit(table)
-    assert poikeras.load(run, **tiny).choices.text_encoder == tiny["text_encoder"]
+    assert poikeras.load(run, **tiny).text_encoder == tiny["text_encoder"]
 
 
 @pytest.mark.parametrize("labels", [[0, 1], ["0", "1"], [False, True], [1.0, 2.0]], ids=str)
@@ -94,15 +95,15 @@ def test_nothing_is_overwritten_unasked(make, run, table, tmp_path):
         majority.fit(table, out=tmp_path, overwrite=True)
     with pytest.raises(PoikerasError, match="no table"):
         majority.fit("gone.csv", out=folder, overwrite=True)
-    assert poikeras.load(folder).choices.fusion == "gated_xatt"
+    assert poikeras.load(folder).fusion == "gated_xatt"
     majority.fit(table, out=folder, overwrite=True)
-    assert poikeras.load(folder).choices.fusion == "majority"
+    assert poikeras.load(folder).fusion == "majority"
     assert (folder / "notes.txt").read_text() == "mine"
 
 
 def test_labels_stay_text_in_the_report(make, frame):
     frame["label"] = frame["label"].replace("Food", "<script>alert(1)</script>")
-    trained = make(fusion="majority").fit(frame)._run
+    trained = make(fusion="majority").fit(frame).run_
     page = render_report(trained.config, trained.metrics)
     assert "&lt;script&gt;" in page
     assert "<script>" not in page

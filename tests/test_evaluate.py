@@ -67,7 +67,9 @@ def test_a_cut_off_repost_is_recognised_and_a_placeholder_is_not():
     def posts(texts, photos):
         rows = pd.DataFrame({"id": texts, "text": texts, "group": ""})
         rows["label"] = np.arange(len(rows)) % 2
-        return Identities.of(rows, [photo.hex() for photo in photos], FUSIONS["concat"]), photos
+        return Identities.of(
+            rows, [photo.hex() for photo in photos], FUSIONS["concat"].columns
+        ), photos
 
     long, placeholder = "a long walk by the lake, " * 5, encoded(picture())
     trained = posts([long, *(f"post {n}" for n in range(30))], [b""] + [placeholder] * 30)

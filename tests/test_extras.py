@@ -15,7 +15,8 @@ OPTIONAL = [
 @pytest.mark.parametrize(("module", "package", "extra"), OPTIONAL)
 def test_a_missing_package_gives_its_install_command(module, package, extra, monkeypatch):
     monkeypatch.delitem(sys.modules, module, raising=False)
-    monkeypatch.setitem(sys.modules, package, None)
+    for name in [package, *(name for name in sys.modules if name.startswith(f"{package}."))]:
+        monkeypatch.setitem(sys.modules, name, None)
     with pytest.raises(PoikerasError, match=rf"package {package}.* pip install '\.\[{extra}\]'$"):
         importlib.import_module(module)
 

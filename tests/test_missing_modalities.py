@@ -7,8 +7,8 @@ from PIL import Image
 
 import poikeras
 from poikeras import PoikerasError
+from poikeras.inputs.average_image import GREY, AverageImage
 from poikeras.scoring.calibration import reliability
-from poikeras.training.average_image import GREY, AverageImage
 from tests.support import encoded, picture
 
 WORDS = {"a": "pizza", "b": "hike", "c": "flight"}
@@ -79,7 +79,7 @@ def assert_trains(classifier, table):
     assert metrics["test"]["posts"] == sum(table["split"] == "test")
     assert np.isfinite(metrics["calibration"]["after"]["error"])
     assert bool(classifier.model_.tokenizer) == any(train["text"])
-    assert bool(classifier.model_.decoder) == any(train["image"])
+    assert hasattr(classifier.model_, "decoder") == any(train["image"])
 
 
 @pytest.mark.parametrize(

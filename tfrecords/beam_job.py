@@ -17,17 +17,18 @@ import apache_beam as beam
 import pandas as pd
 from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
 
-from poikeras.cli.options import named_columns, once
+from poikeras.cli.options import once
 from poikeras.data.layout import ROLES, Layout, column_flag
 from poikeras.data.limits import MAX_BYTES
 from poikeras.data.photos import Failures, PhotoReader
 from poikeras.data.posts import Posts, read_posts
 from poikeras.data.splits import split_posts
 from poikeras.data.writers import format_table
-from poikeras.deploy.bulk import chunks_for, photos_for, predict_chunk
+from poikeras.deploy.bulk import ask_chunk
 from poikeras.deploy.saved import Export
 from poikeras.errors import PoikerasError
-from poikeras.records import writer
+from poikeras.posts import records as writer
+from poikeras.posts.queries import PostQueries, read_chunks
 from poikeras.records.location import Location, gfile
 
 # Beam's default local runner downloads a program. This one is plain Python.
@@ -67,9 +68,10 @@ class Score(Step):
         self.export = Export(self.version)
 
     def make(self, path: Location, posts: Posts) -> writer.Written:
-        photos = photos_for(self.export, posts)
-        path.write_text(format_table(predict_chunk(self.export, photos)))
-        return writer.Written(photos.count - len(photos.problems), photos.described())
+        queries = PostQueries(self.export, posts)
+        outputs = ask_chunk(self.export, queries, queries.outputs, advance=lambda _: None)
+        path.write_text(format_table(queries.table(outputs, self.export.classes)))
+        return writer.Written(queries.photo_count - len(queries.problems()), queries.problems())
 
 
 def _fetched(image: str | bytes) -> str | bytes:
@@ -102,13 +104,17 @@ def run(
     return written
 
 
-def records(table: Path, layout: Layout, out: Location, options: PipelineOptions) -> None:
-    data = split_posts(read_posts(table, layout, labelled=True), layout.split_seed)
+def records(
+    table: Path, layout: Layout, out: Location, options: PipelineOptions, seed: int
+) -> None:
+    data = split_posts(read_posts(table, layout, labelled=True), seed)
     with out.building(PhotoReader(data.posts).total_bytes) as draft:
         step = WriteShard(draft, str(table))
         step.classes = data.classes
         written = run(step, writer.shards(data), options)
-    print(writer.write_manifest(data, written, out).summary())
+        manifest = writer.manifest_of_shards(data, written)
+    manifest.write(out)
+    print(manifest.summary())
 
 
 def predict(
@@ -122,7 +128,7 @@ def predict(
     backend = Export(export)
     if "text" not in backend.inputs:
         raise PoikerasError(f"{export} is not a model of posts.")
-    chunks = filter(len, chunks_for(backend, table, layout, keep))
+    chunks = filter(len, read_chunks(backend, table, layout, keep))
     with out.building(0) as draft:
         step = Score(draft, str(table))
         step.version = export if "://" in export else str(Path(export).resolve())
@@ -149,12 +155,13 @@ def main() -> None:
     standard = options.view_as(StandardOptions)
     standard.runner = standard.runner or LOCAL_RUNNER
     try:
-        columns = named_columns({role: getattr(given, role) for role in ROLES})
+        named = {role: once(column_flag(role), getattr(given, role)) for role in ROLES}
+        columns = {role: name for role, name in named.items() if name}
         keep = [name for name in (once("--keep", given.keep) or "").split(",") if name]
-        layout = Layout(columns=columns, encoding=given.encoding, split_seed=given.split_seed)
+        layout = Layout(columns=columns, encoding=given.encoding)
         job = given.data.resolve(), layout, Location(given.out), options
         if given.job == "records":
-            records(*job)
+            records(*job, given.split_seed)
         else:
             predict(*job, given.export, keep)
     except (PoikerasError, OSError) as error:

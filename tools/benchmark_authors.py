@@ -17,7 +17,6 @@ from interfaces import Sample, cell, time_predictions, time_verbs
 from measuring import command, phone_photos, row, scratch
 
 import pan2018
-from pan2018 import scoring
 from pan2018.corpus import find_authors, read_contents
 from pan2018.demo import write_demo
 from poikeras.deploy.client import Client
@@ -37,7 +36,7 @@ def one_author(corpus: Path, language: str, tweets: Sequence[str]) -> Sample:
 
 def time_run(run: Path, samples: dict[str, Sample]) -> None:
     def by_grpc(client: Client, corpus: Path) -> object:
-        return scoring.ask(client, find_authors(corpus, labelled=False)).table()
+        return client.predict(corpus)
 
     time_predictions(run, samples, pan2018.load(run, verbose=False).predict, by_grpc)
 

@@ -26,6 +26,7 @@ import poikeras
 from poikeras import progress
 from poikeras.data.layout import Layout
 from poikeras.data.posts import read_posts
+from poikeras.posts.queries import PostQueries
 from poikeras.quiet import start_tensorflow
 from poikeras.scoring.metrics import overall_scores
 
@@ -56,8 +57,8 @@ def predicts(run: Path, test: Path) -> float:
 
     export, posts = Export(run / "export" / "1"), read_posts(test, Layout(), labelled=False)
     with progress.shown(False):
-        ask(export, posts.select(np.arange(len(posts)) < 32))
-        return len(posts) / seconds(lambda: ask(export, posts))
+        ask(export, PostQueries(export, posts.select(np.arange(len(posts)) < 32)))
+        return len(posts) / seconds(lambda: ask(export, PostQueries(export, posts)))
 
 
 def ours(table: Path, test: Path, run: Path, **options: Any) -> dict[str, float]:
@@ -73,7 +74,7 @@ def ours(table: Path, test: Path, run: Path, **options: Any) -> dict[str, float]
 
     with mock.patch.object(Updater, "__call__", timed):
         classifier.fit(table, out=run)
-    batch = classifier.choices.settings().batch_size
+    batch = classifier.run_.config["settings"]["batch_size"]
     return {"trains": batch / np.diff(ends)[UNTIMED_STEPS:].mean(), "predicts": predicts(run, test)}
 
 

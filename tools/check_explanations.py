@@ -37,7 +37,7 @@ def main() -> None:
         orders += [rng.permutation(len(why.words)) for _ in range(RANDOM_DRAWS)]
         texts = [" ".join(np.delete(words, order[: len(order) // 5])) for order in orders]
         scores = classifier.predict_proba(pd.DataFrame({"text": texts, "image": post.image}))
-        fall = why.scores[why.predicted] - scores[:, classifier.classes_.index(why.predicted)]
+        fall = why.scores[why.predicted] - scores[:, classifier.model_.classes.index(why.predicted)]
         falls.append([*fall[:2], fall[2:].mean()])
     by_change, by_attention, at_random = 100 * np.array(falls).T
     print(f"The predicted class's probability falls, over {len(falls)} posts, by:")

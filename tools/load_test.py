@@ -23,6 +23,7 @@ from poikeras import PoikerasError, progress
 from poikeras.data.layout import Layout
 from poikeras.data.photos import PhotoReader
 from poikeras.data.posts import Posts, read_posts
+from poikeras.posts.queries import PostQueries
 from poikeras.quiet import start_tensorflow
 
 CLIENTS = (1, 8, 32)
@@ -136,7 +137,7 @@ def main() -> None:
     for backend in (export, connect()):
         started = time.perf_counter()
         with progress.shown(False):
-            ask(backend, posts)
+            ask(backend, PostQueries(backend, posts))
         rates.append(len(posts) / (time.perf_counter() - started))
     print(
         f"Bulk: {rates[0]:.0f} posts/s offline, {rates[1]:.0f} by gRPC ({rates[1] / rates[0]:.0%})"

@@ -18,7 +18,7 @@ from poikeras.errors import PoikerasError
 from poikeras.files import staged
 
 if TYPE_CHECKING:
-    from poikeras.records.reader import Split
+    from poikeras.records.dataset import Dataset
 
 SHOWN = 24
 MARK = "<!-- A private poikeras page. -->"
@@ -38,26 +38,16 @@ def mistakes(posts: Posts, truth: np.ndarray, scores: np.ndarray, classes: Seque
     return _page("The most confident mistakes", cards)
 
 
-def set_right(
-    split: "Split", rows: np.ndarray, predicted: dict[str, np.ndarray], classes: Sequence[str]
-) -> str:
+def set_right(data: "Dataset", rows: np.ndarray, predicted: dict[str, np.ndarray]) -> str:
     """`predicted` has the answers for `rows` of a text system, and then of a fusion."""
     (text, before), (fused, after) = predicted.items()
-    truth, seen = split.labels[rows], (split.has_image | split.has_objects)[rows]
+    truth, seen = data.labels[rows], data.has("image", rows) | data.has("objects", rows)
     gained = np.flatnonzero(seen & (before != truth) & (after == truth))
     lost = np.sum(seen & (before == truth) & (after != truth))
-    shown = gained[:SHOWN]
-    texts, photos = (split.pick(feature, rows[shown].tolist()) for feature in ("text", "image"))
-    cards = [
-        _card(
-            split.ids[row],
-            texts[row].decode(errors="replace"),
-            photos[row],
-            classes[truth[at]],
-            f"{text} said: {classes[before[at]]}",
-        )
-        for at, row in zip(shown, rows[shown], strict=True)
-    ]
+    cards, shown = [], gained[:SHOWN]
+    for at, photo in zip(shown, data.values("image", rows[shown]), strict=True):
+        post, answer = data.rows.iloc[rows[at]], f"{text} said: {data.classes[before[at]]}"
+        cards.append(_card(post["id"], post["text"], photo, data.classes[truth[at]], answer))
     title = (
         f"With the image, {fused} set {len(gained):,} posts right, and got {lost:,} others wrong"
     )

@@ -7,6 +7,7 @@ import numpy as np
 from poikeras.analysis import charts
 from poikeras.analysis.pages import render
 from poikeras.catalog import FUSIONS
+from poikeras.config.posts import used_encoders
 from poikeras.scoring.metrics import by_subset, updated
 
 MATRIX_CLASSES = 20  # With more, the page lists the commonest confusions in place of the matrix.
@@ -20,20 +21,22 @@ def render_report(config: dict[str, Any], metrics: dict[str, Any], template: str
         name: updated(metrics[name]) for name in ("dev", "test") if name in metrics
     }
     training, calibration = metrics.get("training"), metrics.get("calibration")
-    classes, confusion = config["classes"], reports[split]["confusion"]
+    classes, fusion = config["classes"], config["settings"]["fusion"]
+    confusion = reports[split]["confusion"] if reports else [[0]]
     return render(
         "report.html",
         source=template,
         config=config,
         settings=config["settings"],
-        uses=FUSIONS[config["settings"]["fusion"]],
+        reads=FUSIONS[fusion].columns,
+        encoders=used_encoders(fusion),
         metrics=metrics | reports,
         split=split,
         by_subset=by_subset,
-        knows_groups="intervals" in metrics[split],
+        knows_groups="intervals" in metrics.get(split, {}),
         few_classes=len(classes) <= MATRIX_CLASSES,
         confusions=_commonest_confusions(np.array(confusion), classes),
-        curves=charts.learning_curves(training) if training else [],
+        curves=charts.learning_curves(training) if training and reports else [],
         reliability=charts.reliability_plot(calibration) if calibration else "",
     )
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from poikeras.deploy.bulk import Queries
 from poikeras.errors import PoikerasError
 
 MAX_CLASSES = 100
@@ -21,6 +22,8 @@ Counts = Mapping[tuple[str, str], int]  # By group and predicted class.
 
 def held_out_confusion(metrics: dict[str, Any]) -> np.ndarray:
     reports = [metrics[split] for split in ("dev", "test") if split in metrics]
+    if not reports:
+        raise PoikerasError("Shares are corrected by held-out scores, and this run has none.")
     return np.sum([discounted_confusion(report) for report in reports], axis=0)
 
 
@@ -32,15 +35,37 @@ def discounted_confusion(report: dict[str, Any]) -> np.ndarray:
     return confusion * (worth / np.maximum(posts, 1))[:, None]
 
 
-def count(
-    predicted: Sequence[str], groups: Sequence[str] | None = None
-) -> Counter[tuple[str, str]]:
-    keys = [""] * len(predicted) if groups is None else [group.strip() for group in groups]
-    return Counter(zip(keys, predicted, strict=True))
+class ShareCounter:
+    """Counts predictions by their group, which is in the last column that is copied to them.
+
+    Args:
+        class_count: The number of classes.
+        is_grouped: Without it, all predictions are of one group.
+        is_limited: Whether `check` refuses a job that has too many groups or classes for shares.
+    """
+
+    def __init__(self, class_count: int, is_grouped: bool, is_limited: bool = True) -> None:
+        self.class_count, self.is_grouped, self.is_limited = class_count, is_grouped, is_limited
+        self.counts: Counter[tuple[str, str]] = Counter()
+        self._groups: set[str] = set()
+        if is_limited:
+            require_within_limits(classes=class_count, groups=1)
+
+    def check(self, queries: Queries) -> None:
+        """To be called for all the queries, before any is scored."""
+        self._column = queries.copied.columns[-1]
+        self._groups.update(self._groups_of(queries.copied))
+        if self.is_limited:
+            require_within_limits(classes=self.class_count, groups=len(self._groups))
+
+    def add(self, predictions: pd.DataFrame) -> None:
+        self.counts.update(zip(self._groups_of(predictions), predictions["predicted"], strict=True))
+
+    def _groups_of(self, table: pd.DataFrame) -> Sequence[str]:
+        return table[self._column].str.strip().tolist() if self.is_grouped else [""] * len(table)
 
 
 def require_within_limits(*, classes: int, groups: int) -> None:
-    """To be called before any post is scored."""
     if groups > MAX_GROUPS or classes > MAX_CLASSES:
         raise PoikerasError(
             f"Shares are given for at most {MAX_GROUPS:,} groups and {MAX_CLASSES} classes. "

@@ -1,11 +1,5 @@
 """The command line. Each verb imports what is slow only when it runs, so `--help` is quick."""
 
-import atexit
-import gc
-import io
-import os
-import sys
-import warnings
 from typing import Annotated
 
 import typer
@@ -26,8 +20,7 @@ from poikeras.cli import (
     serve,
     tune,
 )
-from poikeras.errors import PoikerasError
-from poikeras.files import explaining_a_full_disk
+from poikeras.terminal import run_app
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -69,20 +62,3 @@ def _before_any_verb(
 
 def main(arguments: list[str] | None = None) -> None:
     run_app(app, arguments, "poikeras")
-
-
-def run_app(app: typer.Typer, arguments: list[str] | None, name: str) -> None:
-    os.environ["KERAS_BACKEND"] = "tensorflow"  # The user's choice is for their other programs.
-    # Importing TensorFlow and tracing make millions of lasting objects, which Python would rescan.
-    gc.set_threshold(50_000, 20, 100)
-    atexit.register(gc.freeze)  # Collecting them at exit takes about a second.
-    # Pillow warns of odd metadata and of large pictures, and the photo reader deals with both.
-    warnings.filterwarnings("ignore", module="PIL")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # Labels are in any script, whatever the locale.
-    try:
-        with explaining_a_full_disk():
-            app(arguments, prog_name=name)
-    except (PoikerasError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(1)

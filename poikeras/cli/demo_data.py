@@ -3,8 +3,8 @@ from typing import Annotated
 
 from typer import Option
 
+from poikeras.catalog import find_task
 from poikeras.cli.options import TaskName
-from poikeras.cli.tasks import other_task
 from poikeras.files import require_vacant
 
 
@@ -13,8 +13,5 @@ def demo_data(
     task: TaskName = "poi",
 ) -> None:
     """Write the generated demo set, as an example of a table or a corpus."""
-    from poikeras.data.demo import write_demo
-
     require_vacant(out)
-    other = other_task(task)
-    print(f"Wrote {other.demo_data(out) if other else write_demo(out)}.")
+    print(f"Wrote {find_task(task).write_demo(out)}.")

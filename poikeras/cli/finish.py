@@ -1,14 +1,11 @@
-from importlib import import_module
-
-from poikeras.cli.options import Run
-from poikeras.cli.tasks import other_task
+from poikeras.cli.options import RunFolder
+from poikeras.runs.run import Run
 
 
-def finish(run: Run) -> None:
+def finish(run: RunFolder) -> None:
     """Write the export or the report that a run lacks, without training again."""
-    from poikeras import run_folder
+    stored = Run.read(run, with_model=True)
+    from poikeras.runs import writing
 
-    verbs = other_task(run_folder.read_config(run)["task"])
-    package = import_module(str(verbs.__package__) if verbs else "poikeras")
-    package.load(run)._finish(run)
+    writing.finish(stored, run)
     print(f"The run in {run} is complete.")

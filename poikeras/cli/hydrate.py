@@ -4,8 +4,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from poikeras.cli.display import print_table
-from poikeras.cli.options import Column, table_options
+from poikeras.analysis.display import print_table
+from poikeras.cli.options import Names, once
+from poikeras.data.layout import Layout
 from poikeras.errors import PoikerasError
 
 
@@ -18,9 +19,9 @@ def hydrate(
     ] = None,
     photos: Annotated[bool, Option(help="Download each tweet's first photo.")] = True,
     yes: Annotated[bool, Option("--yes", help="Agree to the price without being asked.")] = False,
-    id_column: Annotated[Column, Option(help="If not tweet_id or id.", metavar="NAME")] = None,
+    id_column: Annotated[Names, Option(help="If not tweet_id or id.", metavar="NAME")] = None,
     label_column: Annotated[
-        Column, Option(help="If not category_name or label.", metavar="NAME")
+        Names, Option(help="If not category_name or label.", metavar="NAME")
     ] = None,
     encoding: Annotated[str | None, Option(help="Of the file of ids, if not UTF-8.")] = None,
 ) -> None:
@@ -42,7 +43,9 @@ def hydrate(
         except typer.Abort:  # There is no one to ask.
             return False
 
-    layout = table_options(id_column=id_column, label_column=label_column, encoding=encoding)
+    named = {"id": once("--id-column", id_column), "label": once("--label-column", label_column)}
+    columns = {role: name for role, name in named.items() if name}
+    layout = Layout(columns=columns, encoding=encoding or Layout.encoding)
     rows = read_ids(ids, layout)
     if ids.resolve().parent == out.resolve():
         raise PoikerasError(f"{out} holds the file of ids. Choose another --out.")

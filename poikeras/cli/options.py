@@ -1,197 +1,104 @@
-"""Options that several verbs share."""
+"""Turning the options that configs declare into flags, and the arguments that verbs share."""
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from types import ModuleType
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
-from typer import Argument, Option
+import typer
 
-from poikeras.catalog import ENCODERS, FUSIONS
-from poikeras.cli.tasks import other_task
-from poikeras.data.layout import ROLES, Layout, column_flag
+from poikeras.catalog import TASKS, find_task
+from poikeras.config.options import Option
 from poikeras.errors import PoikerasError, listing
-from poikeras.training.presets import PRESETS, Choices
 
-OTHER_ENCODERS = "a keras-hub preset, hf://OWNER/MODEL, or a folder."
+Verb = Callable[..., Any]
+Names = list[str] | None  # A flag is parsed as a list, so that `once` can refuse a second.
 
-# A column's flag is parsed as a list, so that `once` can refuse a second.
-Column = list[str] | None
-
-Run = Annotated[Path, Argument(help="A run folder.", show_default=False)]
-TaskName = Annotated[str, Option(help="poi: a label for each post. pan: a label for each author.")]
+RunFolder = Annotated[Path, typer.Argument(help="A run folder.", show_default=False)]
+ResultFolder = Annotated[Path, typer.Option(help="The folder for the results.")]
+TaskName = Annotated[
+    str, typer.Option(help="poi: a label for each post. pan: a label for each author.")
+]
 TrainingData = Annotated[
-    str | None, Option(help="A table, a PAN corpus, or a records folder. Without it: demo data.")
-]
-Fusion = Annotated[
     str | None,
-    Option(help=f"One of {', '.join(FUSIONS)}. Without it: gated_xatt, or for pan concat."),
+    typer.Option(help="A table, a PAN corpus, or a records folder. Without it: demo data."),
 ]
-ObjectFile = Annotated[
-    str | None, Option(help="A TSV file of the photos' detected objects.", metavar="FILE")
-]
-Languages = Annotated[
-    list[str] | None,
-    Option(help="Only this language. May be repeated.", rich_help_panel="Authors (pan)"),
-]
-TextEncoder = Annotated[
-    str | None, Option(help=f"{', '.join(ENCODERS['text'])}, {OTHER_ENCODERS}", metavar="NAME")
-]
-ImageEncoder = Annotated[
-    str | None, Option(help=f"{', '.join(ENCODERS['image'])}, {OTHER_ENCODERS}", metavar="NAME")
-]
+CONFIGS = {name: find_task(name).config_class for name in TASKS}
+DECLARED = {name: one for kind in CONFIGS.values() for name, one in kind.options().items()}
+TYPES = {name: hint for kind in CONFIGS.values() for name, hint in get_type_hints(kind).items()}
+ABOUT_DATA = [name for name, one in DECLARED.items() if one.about_data]
 
 
-def _table(text: str, *flags: str) -> Any:
-    return Option(*flags, help=text, rich_help_panel="Table", metavar="NAME")
-
-
-def _training(text: str) -> Any:
-    return Option(help=text, rich_help_panel="Training")
-
-
-def once(flag: str, names: Column) -> str | None:
+def once(flag: str, names: Names) -> str | None:
     """The value of a flag that may be given only once."""
     if names and len(names) > 1:
         raise PoikerasError(f"{flag} was given {len(names)} times: {listing(names)}. Give it once.")
     return names[0] if names else None
 
 
-def named_columns(given: Mapping[str, Column]) -> dict[str, str]:
-    """For each role whose flag was given, the column that it names."""
-    return {role: name for role in given if (name := once(column_flag(role), given[role]))}
+def with_options(*names: str) -> Callable[[Verb], Verb]:
+    """Gives a verb the flags of these options. It gets those that were given, as `options`."""
 
-
-def table_options(
-    text_column: Annotated[Column, _table("The column of texts, if not text.")] = None,
-    label_column: Annotated[Column, _table("The column of labels, if not label.")] = None,
-    image_column: Annotated[Column, _table("The column of photo paths, if not image.")] = None,
-    id_column: Annotated[Column, _table("The column of ids, if not id.")] = None,
-    split_column: Annotated[Column, _table("The column of splits, if not split.")] = None,
-    encoding: Annotated[str | None, _table("The file's encoding, if not UTF-8.")] = None,
-    objects: ObjectFile = None,
-) -> Layout:
-    names = (text_column, label_column, image_column, id_column, split_column)
-    columns = named_columns(dict(zip(ROLES, names, strict=False)))
-    return Layout(columns=columns, encoding=encoding or Layout.encoding, objects=objects)
-
-
-def with_options(**groups: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
-    """Gives a verb the options of each group, and passes it the group's result under that name."""
-
-    def decorate(verb: Callable[..., Any]) -> Any:
-        options = {name: inspect.signature(group).parameters for name, group in groups.items()}
-
+    def decorate(verb: Verb) -> Verb:
         @functools.wraps(verb)
         def run(**given: Any) -> Any:
-            for name, group in groups.items():
-                given[name] = group(**{option: given.pop(option) for option in options[name]})
-            return verb(**given)
+            options = {name: _take_value(name, given) for name in names}
+            return verb(options={k: v for k, v in options.items() if v is not None}, **given)
 
-        own = [p for p in inspect.signature(verb).parameters.values() if p.name not in groups]
-        shared = [option for group in options.values() for option in group.values()]
-        parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in own + shared]
+        own = [one for one in inspect.signature(verb).parameters.values() if one.name != "options"]
+        flags = [flag for name in names for flag in _flags(name)]
+        parameters = [one.replace(kind=one.KEYWORD_ONLY) for one in own + flags]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        run.__annotations__ = {p.name: p.annotation for p in parameters}
+        run.__annotations__ = {one.name: one.annotation for one in parameters}
         return run
 
     return decorate
 
 
-@with_options(layout=table_options)
-def split_options(
-    layout: Layout,
-    group: Annotated[
-        Column, _table("The column whose values stay in one split, if not place_id.", "--group")
-    ] = None,
-    split_seed: Annotated[
-        int, Option(min=0, help="Seeds a split that has to be made.", rich_help_panel="Table")
-    ] = 0,
-) -> Layout:
-    columns = layout.columns | named_columns({"group": group})
-    return replace(layout, columns=columns, split_seed=split_seed)
-
-
-def training_options(
-    preset: Annotated[str, Option(help=f"One of {', '.join(PRESETS)}.")] = "default",
-    seed: Annotated[int, _training("Seeds the weights, dropout and shuffling.")] = 0,
-    time_limit: Annotated[
-        float | None, _training("Seconds after which a run stops with its best model so far.")
-    ] = None,
-    subset: Annotated[
-        str,
-        _training("all; with-image, to use only such posts; or train-with-image, to test on all."),
-    ] = "all",
-    epochs: Annotated[int | None, _training("The most epochs, if not the preset's.")] = None,
-    batch_size: Annotated[int | None, _training("Posts a step, over all devices.")] = None,
-    learning_rate: Annotated[float | None, _training("Adam's rate, if not the preset's.")] = None,
-    dropout: Annotated[float | None, _training("Dropout before the classifier.")] = None,
-) -> Choices:
-    return Choices(
-        preset=preset,
-        seed=seed,
-        time_limit=time_limit,
-        subset=subset,
-        epochs=epochs,
-        batch_size=batch_size,
-        learning_rate=learning_rate,
-        dropout=dropout,
-    )
-
-
-@with_options(choices=training_options)
-def encoder_options(
-    choices: Choices, text_encoder: TextEncoder = None, image_encoder: ImageEncoder = None
-) -> Choices:
-    return replace(choices, text_encoder=text_encoder, image_encoder=image_encoder)
-
-
-@dataclass(frozen=True)
-class AuthorOptions:
-    test_data: Path | None = None
-    groups: Path | None = None
-    languages: Sequence[str] = ()
-    text_system: str | None = None
-    word_vectors: Sequence[str] = ()
-
-    def corpus(self) -> dict[str, Any]:
-        return {"test_data": self.test_data, "groups": self.groups, "languages": self.languages}
-
-
-def _authors(text: str, metavar: str) -> Any:
-    return Option(help=text, rich_help_panel="Authors (pan)", metavar=metavar)
-
-
-Accounts = Annotated[
-    Path | None, _authors("Lines of ID:::ACCOUNT. An account's authors count as one group.", "FILE")
-]
-
-
-def author_options(
-    test_data: Annotated[Path | None, _authors("A labelled corpus to test on.", "FOLDER")] = None,
-    groups: Accounts = None,
-    language: Languages = None,
-    text_system: Annotated[
-        str | None, _authors("Such as word_uni, char or all_bow, if not the preset's.", "NAME")
-    ] = None,
-    word_vectors: Annotated[
-        list[str] | None, _authors("fastText's .vec or .bin. May be repeated.", "LANGUAGE=FILE")
-    ] = None,
-) -> AuthorOptions:
-    return AuthorOptions(test_data, groups, language or (), text_system, word_vectors or ())
-
-
-def task_module(task: str, layout: Layout, authors: AuthorOptions) -> ModuleType | None:
-    """As `other_task`, and refuses options that the task would ignore."""
-    module = other_task(task)
-    if module and layout != Layout():
-        raise PoikerasError(
-            f"The options for tables don't apply to the task {task}. For its split, see --groups "
-            "and --seed."
+def _flags(name: str) -> Iterator[inspect.Parameter]:
+    option, kind = DECLARED[name], _type_of(name)
+    flags = {f"{name}_{key}": flag for key, flag in option.keys.items()}
+    for parameter, (flag, text) in (flags or {name: (option.flag_for(name), option.help)}).items():
+        details = {"metavar": option.metavar, "rich_help_panel": option.panel}
+        parsed = typer.Option(flag, help=text, show_default=_default(name, option), **details)
+        annotation = Annotated[kind | None if kind in (int, float, str) else Names, parsed]  # type: ignore[valid-type]
+        yield inspect.Parameter(
+            parameter, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
         )
-    if not module and authors != AuthorOptions():
-        raise PoikerasError(f"The options for authors don't apply to the task {task}.")
-    return module
+
+
+def _take_value(name: str, given: dict[str, Any]) -> Any:
+    """Removes an option's flags from what was parsed, and returns its value."""
+    option = DECLARED[name]
+    if keys := option.keys:
+        values = {key: once(flag, given.pop(f"{name}_{key}")) for key, (flag, _) in keys.items()}
+        return {key: value for key, value in values.items() if value} or None
+    value = given.pop(name)
+    if not value or _type_of(name) is not Mapping:
+        return value
+    pairs = dict(pair.partition("=")[::2] for pair in value)
+    if len(pairs) < len(value) or not all(pairs.values()):
+        raise PoikerasError(
+            f"{option.flag_for(name)} takes {option.metavar}, once for each. Got {listing(value)}."
+        )
+    return pairs
+
+
+def _type_of(name: str) -> Any:
+    """Such as `int` for `int | None`, and `Mapping` for `Mapping[str, str]`."""
+    hint = TYPES[name]
+    hint = get_args(hint)[0] if type(None) in get_args(hint) else hint
+    return get_origin(hint) or hint
+
+
+def _default(name: str, option: Option) -> str | bool:
+    if option.follows_preset:
+        return "the preset's"
+    defaults = {
+        task: kind.default(name) for task, kind in CONFIGS.items() if name in kind.options()
+    }
+    if len(set(defaults.values())) > 1:
+        return ", ".join(f"{value} for {task}" for task, value in defaults.items())
+    value = next(iter(defaults.values()))
+    return value not in (None, ()) and str(value)

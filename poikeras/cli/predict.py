@@ -1,33 +1,26 @@
 from collections import Counter
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from poikeras.cli.backends import connect, open_run, server_options
-from poikeras.cli.display import print_shares
-from poikeras.cli.options import (
-    AuthorOptions,
-    Languages,
-    once,
-    table_options,
-    task_module,
-    with_options,
-)
-from poikeras.cli.tasks import TASKS
-from poikeras.data.layout import Layout
+from poikeras.analysis.display import print_shares
+from poikeras.catalog import task_of_signature
+from poikeras.cli.options import Names, once, with_options
 from poikeras.errors import PoikerasError
+from poikeras.runs.run import Run
 
 SHOWN_SHARES = 30
 
-Counts = Counter[tuple[str, str]]
+
+def _server(text: str, *flags: str, **options: Any) -> Any:
+    return Option(*flags, help=text, rich_help_panel="Server", **options)
 
 
-@with_options(layout=table_options, server=server_options)
+@with_options("columns", "encoding", "objects", "languages")
 def predict(
-    layout: Layout,
-    server: dict[str, Any],
+    options: dict[str, Any],
     run: Annotated[Path | None, Argument(help="A run folder.", show_default=False)] = None,
     data: Annotated[Path | None, Option(help="A table of posts, or a PAN corpus.")] = None,
     text: Annotated[str | None, Option(help="One post's text, in place of --data.")] = None,
@@ -37,117 +30,82 @@ def predict(
         Option(help="A .csv, .tsv, .xlsx, .parquet, .json or .jsonl file. Without it: the screen."),
     ] = None,
     keep: Annotated[
-        list[str] | None,
-        Option(help="Columns to copy to the output, with commas between.", metavar="NAMES"),
+        Names, Option(help="Columns to copy to the output, with commas between.", metavar="NAMES")
     ] = None,
     shares: Annotated[
         Path | None, Option(help="A file for each class's corrected share of the data.")
     ] = None,
     by: Annotated[
-        list[str] | None,
-        Option(help="Give the shares for each value of this column.", metavar="NAME"),
+        Names, Option(help="Give the shares for each value of this column.", metavar="NAME")
     ] = None,
-    language: Languages = None,
+    server: Annotated[str | None, _server("HOST:PORT of a gRPC server, in place of RUN.")] = None,
+    model: Annotated[str, _server("The model's name on that server.")] = "poi",
+    tls: Annotated[bool, _server("Encrypt, and trust the usual authorities.", "--tls")] = False,
+    ca_file: Annotated[Path | None, _server("Encrypt, and trust this PEM file.")] = None,
+    deadline: Annotated[float, _server("Seconds that one call may take.", min=0.001)] = 120,
+    retries: Annotated[int, _server("Further tries when it is away or busy.", min=0)] = 5,
 ) -> None:
     """Classify one post, or a table of them. Repeat the command to resume a killed job."""
     kept = [name.strip() for name in (once("--keep", keep) or "").split(",") if name.strip()]
     group = once("--by", by)
-    if (run is None) == (server["address"] is None):
+    if (run is None) == (server is None):
         raise PoikerasError("Give either a run folder or --server HOST:PORT.")
     if (data is None) == (text is None and image is None):
         raise PoikerasError("Give either --data TABLE, or --text and --image for one post.")
-    from poikeras import run_folder
-    from poikeras.analysis.shares import require_within_limits
-    from poikeras.data.photos import one_photo
-    from poikeras.data.posts import one_post
-    from poikeras.data.writers import format_table, write_table
-
     if (shares or group) and not (run and data and shares):
         raise PoikerasError("--shares and --by need a run folder, --data and --shares FILE.")
+    if kept and not data:
+        raise PoikerasError("--keep and --by need a table as --data.")
     if out and shares and out.resolve() == shares.resolve():
         raise PoikerasError("--out and --shares name the same file.")
     _check_destination(out, data, "id,predicted,p_", "predictions")
     _check_destination(shares, data, "group,class,posts,counted,", "shares")
-    photo = one_photo(str(image or ""))
-    backend = open_run(run) if run else connect(server)
-    task = next(name for name, task in TASKS.items() if task.input in backend.inputs)
-    other = task_module(task, layout, AuthorOptions(languages=language or ()))
-    if (kept or group) and (other or not data):
-        raise PoikerasError("--keep and --by need a table as --data.")
-    if shares:
-        require_within_limits(classes=len(backend.classes), groups=1)
-    from poikeras.deploy.bulk import predict_posts
+    from poikeras.analysis.shares import ShareCounter
+    from poikeras.data.writers import write_table
+    from poikeras.deploy.client import Client
+    from poikeras.deploy.job import predict_in_chunks
 
-    metrics = run_folder.read_metrics(run) if run else {}
-    if other:
-        table = other.predict(backend, data, text or "", photo, language or ())
-        if shares:
-            write_table(other.shares(table, metrics, backend.classes), shares)
-    elif data:
-        if run:
-            layout = replace(layout, trained_on=run_folder.read_config(run)["columns"])
-        counts = _predict_table(backend, data, layout, kept, group, out)
-        if shares or (out and run and len(backend.classes) <= SHOWN_SHARES):
-            _give_shares(counts, metrics, backend.classes, shares, show=bool(out and not group))
+    stored = Run.read(run) if run else None
+    connection: Any = {"tls": tls, "ca_file": ca_file, "deadline": deadline, "retries": retries}
+    backend = stored.backend if stored else Client(str(server), model, **connection)
+    task = task_of_signature(backend.inputs)
+    config = task.configure(**options)
+    if not data:
+        _predict_one(backend, task.one_query(backend, text or "", image, config), out)
         return
-    else:
-        table = predict_posts(
-            backend, one_post(text or "", image if layout.objects else photo, layout.objects)
-        )
-    if out:
-        write_table(table, out)
-        print(f"Wrote {len(table):,} prediction(s) to {out}.")
-    elif data:
-        print(format_table(table), end="")
-    else:
-        scores = {name: table[f"p_{name}"][0] for name in backend.classes}
-        print(f"Predicted: {table['predicted'][0]}")
-        for name in sorted(scores, key=scores.__getitem__, reverse=True):
-            print(f"  {scores[name]:.3f}  {name}")
-
-
-def _predict_table(
-    backend: Any, data: Path, layout: Layout, kept: list[str], by: str | None, out: Path | None
-) -> Counts:
-    from poikeras.analysis.shares import count, require_within_limits
-    from poikeras.data.posts import KEPT, Posts
-    from poikeras.deploy.job import predict_table
-
-    counts: Counts = Counter()
-    groups: set[str] = set()
-
-    def check_groups(posts: Posts) -> None:
-        if by:
-            groups.update(group.strip() for group in posts.rows[KEPT + by])
-            require_within_limits(classes=len(backend.classes), groups=len(groups))
-
-    # The column to group by is kept last, and so comes just before the photos' problems.
-    rows = predict_table(
-        backend,
-        backend.identity,
-        data,
-        layout,
-        keep=[name for name in kept if name != by] + ([by] if by else []),
-        out=out,
-        check=check_groups,
-        each=lambda part: counts.update(count(part["predicted"], part.iloc[:, -2] if by else None)),
+    if group:  # The shares are given by the last column that is copied.
+        kept = [name for name in kept if name != group] + [group]
+    is_grouped = bool(group or task.shares_by)
+    counter = ShareCounter(len(backend.classes), is_grouped, is_limited=bool(shares))
+    chunks = partial(task.chunks, backend, data, config, stored, kept)
+    rows = predict_in_chunks(
+        backend, backend.identity, chunks, out=out, check=counter.check, each=counter.add
     )
     if out:
         print(f"Wrote {rows:,} prediction(s) to {out}.")
-    return counts
+    has_scores = stored and "dev" in stored.metrics
+    is_shown = out and has_scores and not is_grouped and len(backend.classes) <= SHOWN_SHARES
+    if shares or is_shown:
+        table = task.shares(counter.counts, stored)
+        if shares:
+            write_table(table, shares)
+        if is_shown:
+            print_shares(table)
 
 
-def _give_shares(
-    counts: Counts, metrics: dict[str, Any], classes: list[str], path: Path | None, *, show: bool
-) -> None:
-    from poikeras.analysis.shares import class_shares, held_out_confusion
+def _predict_one(backend: Any, query: Any, out: Path | None) -> None:
     from poikeras.data.writers import write_table
+    from poikeras.deploy.bulk import predictions
 
-    table = class_shares(counts, held_out_confusion(metrics), classes)
-    if path:
-        write_table(table, path)
-    if show:
-        print_shares(table)
+    table = predictions(backend, query)
+    if out:
+        write_table(table, out)
+        print(f"Wrote 1 prediction(s) to {out}.")
+        return
+    scores = Counter({name: table[f"p_{name}"][0] for name in backend.classes})
+    print(f"Predicted: {table['predicted'][0]}")
+    for name, score in scores.most_common():
+        print(f"  {score:.3f}  {name}")
 
 
 def _check_destination(out: Path | None, data: Path | None, header: str, kind: str) -> None:

@@ -7,7 +7,7 @@ from poikeras.data.groups import STOCK_PHRASE_LENGTH, telling_keys
 from poikeras.data.splits import SplitPosts
 
 
-def crossings(data: SplitPosts) -> list[str]:
+def overlaps_between_splits(data: SplitPosts) -> list[str]:
     """A line for each of texts, photos and places that held-out posts share with another split."""
     posts, rows, lines = data.posts, data.posts.rows, []
     texts, photos = telling_keys(rows, data.photo_keys)

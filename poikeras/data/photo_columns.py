@@ -35,10 +35,7 @@ def photo_refusal(column: pd.Series, source: str, folder: Path) -> PoikerasError
     links = [text for text in texts if LINK.match(text)]
     names = [text for text in texts if not LINK.match(text)]
     advice = "Name it with --image-column"
-    if any(isinstance(value, Image.Image) for value in values):
-        content = "photos"
-        advice = "Put their files' bytes in a column 'image'"
-    elif any(isinstance(value, bytes) and PHOTO_START.match(value) for value in values):
+    if any(map(_is_photo, values)):
         content = "photos"
     elif any(map(PHOTO_NAME.search, names)) or _some_are_photo_files(names, folder):
         content = "photo paths"
@@ -57,6 +54,11 @@ def _values(column: pd.Series) -> Iterator[object]:
     for cell in column.tolist():
         for value in map(unwrapped, cell if isinstance(cell, list | np.ndarray) else [cell]):
             yield os.fspath(value) if isinstance(value, Path) else value
+
+
+def _is_photo(value: object) -> bool:
+    is_file = isinstance(value, bytes) and PHOTO_START.match(value)
+    return bool(is_file) or isinstance(value, Image.Image)
 
 
 def _are_photo_links(links: list[str], header: str) -> bool:

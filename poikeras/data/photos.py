@@ -17,14 +17,13 @@ from poikeras.data.limits import (
     is_too_narrow,
     tolerated_failures,
 )
-from poikeras.data.pictures import as_shown, orientation
+from poikeras.data.pictures import as_png, orientation
 from poikeras.data.posts import Posts
 from poikeras.errors import PoikerasError
 from poikeras.threads import CORES, map_ahead
 
 FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "HEIF")
 SUFFIXES = {".jpg", ".tif", ".heic", *(f".{name.lower()}" for name in FORMATS)}
-TRANSCODED_SIDE = 1024
 PNG_DEPTH_AT = 24  # The byte with the bits of a sample. The colour type follows it.
 BARE_PNG_CHUNKS = {b"IHDR", b"IDAT", b"pHYs", b"gAMA", b"sRGB"}
 NAMED_FAILURES = 10
@@ -59,7 +58,7 @@ def read_photo(source: str | bytes) -> bytes:
         plain = image.mode in ("RGB", "L") and image.info.keys() <= {"dpi", "gamma", "srgb"}
         if image.format == "PNG" and plain and data[PNG_DEPTH_AT] >= 8:
             return data
-        return _transcode(image)
+        return as_png(image)
     except PoikerasError:
         raise
     except Image.DecompressionBombError:
@@ -116,20 +115,6 @@ def _without_location(jpeg: bytes, turn: int) -> bytes:
     return b"".join([*kept, memoryview(jpeg)[at : end + 2]])
 
 
-def _transcode(image: Image.Image) -> bytes:
-    out = io.BytesIO()
-    as_shown(image, TRANSCODED_SIDE).save(out, "PNG", compress_level=1)
-    return out.getvalue()
-
-
-def name_problems(problems: list[str], count: int | None = None) -> None:
-    """`count` is how many there are, if these are only the first."""
-    for problem in problems[:NAMED_FAILURES]:
-        progress.say(f"Left out a photo. {problem}")
-    if (more := (count or len(problems)) - NAMED_FAILURES) > 0:
-        progress.say(f"Left out {more:,} more photos.")
-
-
 class PhotoReader:
     """Reads the photos of `posts`. One that fails is noted in `problems`, and counts as none."""
 
@@ -156,8 +141,13 @@ class PhotoReader:
         photos = map_ahead(self._read_one, wanted, workers=CORES)
         return (next(photos) if self.sources[at] else b"" for at in positions)
 
-    def described(self) -> list[str]:
-        return [self._describe(position) for position in sorted(self.problems)]
+    def failures(self) -> "Failures":
+        """For a job of these posts alone."""
+        return Failures(self.count, len(self.posts), self.described())
+
+    def described(self, among: Iterable[int] | None = None) -> list[str]:
+        positions = self.problems if among is None else among
+        return [self._describe(position) for position in sorted(positions)]
 
     def _read_one(self, position: int) -> bytes:
         if position not in self.problems:
@@ -180,19 +170,15 @@ class Failures:
     """A job's unreadable photos. More than a few mean a wrong folder, and stop the job, so that
     it never goes on with text alone by accident. Missing files are counted at once."""
 
-    def __init__(self, readers: Iterable[PhotoReader] = (), *, photos: int = 0) -> None:
-        self.photos, self.posts, self.total_bytes, self.count = photos, 0, 0, 0
+    def __init__(self, photos: int, posts: int = 0, missing: Sequence[str] = ()) -> None:
+        self.photos, self.posts, self.count = photos, posts, 0
         self._first: list[str] = []
-        for reader in readers:
-            self.photos += reader.count
-            self.posts += len(reader.posts)
-            self.total_bytes += reader.total_bytes
-            self._note(reader.described())
-        self.add([])
+        self.add(list(missing))
         self.count, self._first = 0, []  # Reading comes upon the missing ones again.
 
     def add(self, problems: list[str]) -> None:
-        self._note(problems)
+        self.count += len(problems)
+        self._first = (self._first + problems)[:NAMED_FAILURES]
         most = tolerated_failures(self.photos, self.posts)
         if self.count > most:
             raise PoikerasError(
@@ -201,8 +187,7 @@ class Failures:
             )
 
     def report(self) -> None:
-        name_problems(self._first, self.count)
-
-    def _note(self, problems: list[str]) -> None:
-        self.count += len(problems)
-        self._first = (self._first + problems)[:NAMED_FAILURES]
+        for problem in self._first:
+            progress.say(f"Left out a photo. {problem}")
+        if self.count > len(self._first):
+            progress.say(f"Left out {self.count - len(self._first):,} more photos.")

@@ -1,5 +1,7 @@
 """An opened photo as a viewer shows it: upright, in 8-bit colour, on white."""
 
+import io
+
 import numpy as np
 from PIL import ExifTags, Image
 
@@ -14,6 +16,7 @@ TURNS = {
 }
 # A file of floats or of 32-bit integers doesn't say which value is white. These are usual.
 WHITE_LEVELS = (1, 255, 65_535, 2**31 - 1)
+PNG_SIDE = 1024
 OVERSHOOT = 1.5  # Filters leave floats a little above white.
 
 
@@ -41,6 +44,13 @@ def as_shown(image: Image.Image, longest_side: int) -> Image.Image:
     page = Image.new("RGB", image.size, "white")
     page.paste(image, mask=image if image.mode == "RGBA" else None)
     return page
+
+
+def as_png(image: Image.Image) -> bytes:
+    """A file that the model's decoder shows as a viewer would."""
+    out = io.BytesIO()
+    as_shown(image, PNG_SIDE).save(out, "PNG", compress_level=1)
+    return out.getvalue()
 
 
 def _in_eight_bits(grey: Image.Image) -> Image.Image:

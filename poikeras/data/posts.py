@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 
 from poikeras.data.formats import has_types
 from poikeras.data.headers import column_key
@@ -17,10 +18,11 @@ from poikeras.data.labels import (
     one_spelling,
     plain_value,
 )
-from poikeras.data.layout import ROLES, SPLITS, Layout, column_flag
+from poikeras.data.layout import BUILT_IN_COLUMNS, ROLES, SPLITS, Layout, column_flag
 from poikeras.data.limits import MAX_CHARACTERS
 from poikeras.data.objects import ObjectIndex
 from poikeras.data.photo_columns import photo_refusal
+from poikeras.data.pictures import as_png
 from poikeras.data.tables import MissingColumn, table_chunks, unwrapped
 from poikeras.data.workbooks import Uncomputed
 from poikeras.errors import PoikerasError, listing
@@ -115,7 +117,7 @@ def post_chunks(
 ) -> Iterator[Posts]:
     """Photo paths are relative to a file's folder, or for a DataFrame to the working directory."""
     # The header is known by a column that the model needs.
-    key_roles = ["text"] if layout.reads_text else ["text", "label", "image"]
+    key_roles = ["text"] if "text" in layout.reads else ["text", "label", "image"]
     key_columns = [name for role in key_roles for name in layout.names(role)]
     flag = column_flag(key_roles[-1])
     frames: Iterable[pd.DataFrame]
@@ -126,10 +128,12 @@ def post_chunks(
         frames = table_chunks(path, key_columns=key_columns, encoding=layout.encoding, flag=flag)
         source, folder = str(path), path.parent
     before, index = 0, ObjectIndex(Path(layout.objects).expanduser()) if layout.objects else None
-    expects_photos, refusal = layout.reads_photos and "image" not in layout.columns, None
+    expects_photos, refusal = "image" in layout.reads and "image" not in layout.columns, None
+    roles = list(ROLES if labelled else ("text", "image", "id"))
+    roles += sorted({*layout.reads, *layout.optional} - set(BUILT_IN_COLUMNS))
     for frame in frames:
         find_column(frame, source, key_columns, flag)
-        rows = _rows(frame, source, layout, ROLES if labelled else ("text", "image", "id"), before)
+        rows = _rows(frame, source, layout, roles, before)
         has_photos = find_column(frame, source, layout.names("image"), None) is not None
         expects_photos = expects_photos and not any(rows["image"])
         if expects_photos and not refusal:
@@ -159,9 +163,9 @@ def _rows(
     rows = pd.DataFrame("", index=frame.index, columns=list(ROLES), dtype=object)
     rows["id"] = [str(before + number) for number in range(1, len(rows) + 1)]
     for role in roles:
-        if role == "text" and not layout.reads_text:
+        if role == "text" and role not in layout.reads:
             continue
-        needed = role in ("text", "label") or role in layout.columns
+        needed = role in ("label", *layout.columns) or (role in layout.reads and role != "image")
         flag = column_flag(role)
         column = find_column(frame, source, layout.names(role), flag if needed else None)
         if column is not None:
@@ -179,9 +183,10 @@ def _label_values(
     return {label: plain_value(cell, label) for label, cell in given.items()}
 
 
-def one_post(text: str, image: StrPath | bytes | None, objects: StrPath | None = None) -> Posts:
-    frame = pd.DataFrame({"text": [text], "image": [image]})
-    return read_posts(frame, Layout(objects=str(objects) if objects else None), labelled=False)
+def one_post(cells: Mapping[str, Any], objects: str | None = None) -> Posts:
+    """From its cell in each column."""
+    frame = pd.DataFrame({name: [cell] for name, cell in cells.items()})
+    return read_posts(frame, Layout(objects=objects, reads=list(cells)), labelled=False)
 
 
 def find_column(frame: pd.DataFrame, source: str, names: list[str], flag: str | None) -> Any:
@@ -216,12 +221,14 @@ def read_cells(column: pd.Series, source: str, role: str) -> pd.Series:
             cells.append(_cell(value, role))
         except ValueError as error:
             raise PoikerasError(f"{source}, row {row}: the {role} {error}.") from None
+        except OSError as error:  # A Pillow image is decoded only now.
+            raise PoikerasError(f"{source}, row {row}: the {role} is damaged: {error}.") from None
     return pd.Series(cells, index=column.index, dtype=object)
 
 
 def _cell(value: object, role: str) -> str | bytes:
     if role == "image":
-        value = unwrapped(value)
+        value = as_png(value) if isinstance(value, Image.Image) else unwrapped(value)
     if isinstance(value, bytes) and role == "image":
         return value
     if isinstance(value, list | dict | np.ndarray):

@@ -1,7 +1,7 @@
 """Telling which posts a run has seen, and which of the scored ones are not independent."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import repeat
@@ -10,11 +10,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from poikeras.catalog import FUSIONS, Fusion
 from poikeras.data.copies import look_fingerprints
 from poikeras.data.fingerprints import Fingerprints, fingerprint
 from poikeras.data.groups import STOCK_PHRASE_LENGTH, name_groups, repost_key, telling_keys
-from poikeras.data.layout import SPLITS, Layout
+from poikeras.data.layout import SPLITS, Layout, needs_text
 from poikeras.data.posts import Posts, Table, read_posts
 from poikeras.data.tables import MissingColumn
 from poikeras.threads import CORES, map_ahead
@@ -24,19 +23,6 @@ from poikeras.threads import CORES, map_ahead
 START_LENGTH = 80
 
 
-def needs_text(uses: Fusion) -> bool:
-    """Only for a model of photos alone does the text play no part."""
-    return uses.text or not uses.image
-
-
-def layout_for(fusions: Iterable[str], layout: Layout, subset: str = "all") -> Layout:
-    """The layout, less the checks on what none of these fusions reads."""
-    uses = [FUSIONS[name] for name in fusions]
-    picks_by_photo = subset != "all"
-    reads_photos = picks_by_photo or any(one.image or one.objects for one in uses)
-    return replace(layout, reads_text=any(map(needs_text, uses)), reads_photos=reads_photos)
-
-
 def read_labelled(table: Table, layout: Layout, scratch: Path) -> Posts:
     """Posts are known by their texts, so those are read if they are there, needed or not.
 
@@ -44,9 +30,9 @@ def read_labelled(table: Table, layout: Layout, scratch: Path) -> Posts:
     """
     read = partial(read_posts, table, labelled=True, photo_folder=scratch / "photos")
     try:
-        return read(replace(layout, reads_text=True))
+        return read(replace(layout, reads={*layout.reads, "text"}))
     except MissingColumn:
-        if layout.reads_text:
+        if "text" in layout.reads:
             raise
         return read(layout)
 
@@ -62,16 +48,12 @@ class Identities:
     by_text: bool  # Whether the text alone makes two posts the same to the model.
 
     @classmethod
-    def of(cls, rows: pd.DataFrame, photos: Iterable[str], uses: Fusion) -> "Identities":
-        """`photos` has each one's digest. It is read only if the model looks at photos."""
+    def of(cls, rows: pd.DataFrame, photos: Iterable[str], reads: Collection[str]) -> "Identities":
+        """`photos` has each one's digest. It is read only if the model `reads` the image."""
         rows = rows[["id", "text", "label", "group"]].assign(photo="")
-        if uses.image:
+        if "image" in reads:
             rows["photo"] = list(photos)
-        return cls(rows, by_text=needs_text(uses))
-
-    @classmethod
-    def join(cls, parts: Sequence["Identities"]) -> "Identities":
-        return cls(pd.concat([part.rows for part in parts], ignore_index=True), parts[0].by_text)
+        return cls(rows, by_text=needs_text(reads))
 
     def select(self, keep: np.ndarray) -> "Identities":
         return Identities(self.rows.iloc[keep], self.by_text)

@@ -24,10 +24,16 @@ class SplitPosts:
     photo_keys: list[str]  # For each post. The copies of a photo have one key.
 
 
-def split_posts(posts: Posts, seed: int, *, by_text: bool = True) -> SplitPosts:
+def split_posts(
+    posts: Posts, seed: int, *, by_text: bool = True, dev_only: bool = False
+) -> SplitPosts:
     """Keeps the splits that the table gives, and makes those that training still needs.
 
-    Without `by_text`, which is for a model that reads none, equal texts may be parted.
+    Args:
+        posts: With or without labels.
+        seed: Of the splits that are made.
+        by_text: Whether equal texts stay together. They needn't, for a model that reads none.
+        dev_only: Makes no test split, and leaves in train each class that is too small for dev.
     """
     labelled = posts.select(posts.rows["label"] != "")
     rows = labelled.rows.copy()
@@ -37,14 +43,14 @@ def split_posts(posts: Posts, seed: int, *, by_text: bool = True) -> SplitPosts:
             f"Training needs at least two classes, and {posts.source} has "
             f"{listing(classes) or 'no labelled rows'}."
         )
-    missing = _splits_to_make(labelled, classes)
+    missing = ["dev"] if dev_only else _splits_to_make(labelled, classes)
     photos = files = file_keys(rows["image"].tolist())
     if missing:
         photos = picture_keys(rows["image"].tolist(), files)
         free = rows["split"].isin(["", "train"]).to_numpy()
         keyed = rows.assign(file=files, picture=photos)[free]
         try:
-            rows.loc[free, "split"] = _make_splits(keyed, missing, seed, by_text)
+            rows.loc[free, "split"] = _make_splits(keyed, missing, seed, by_text, dev_only)
         except TooSmall as error:
             raise PoikerasError(
                 f"{posts.source}: {error} Posts of one place, or with the same text or photo, "
@@ -53,19 +59,27 @@ def split_posts(posts: Posts, seed: int, *, by_text: bool = True) -> SplitPosts:
     return SplitPosts(replace(posts, rows=rows), classes, len(posts) - len(labelled), photos)
 
 
-def _make_splits(rows: pd.DataFrame, held_out: list[str], seed: int, by_text: bool) -> np.ndarray:
+def _make_splits(
+    rows: pd.DataFrame, held_out: list[str], seed: int, by_text: bool, may_skip: bool
+) -> np.ndarray:
     """In a class whose photos look too alike to be split, only identical files stay together."""
     labels, shares = rows["label"].to_numpy(), dict.fromkeys(held_out, HELD_OUT_SHARE)
-    photos = rows["picture"].tolist()
-    while True:
-        groups = name_groups(rows, photos, by_text=by_text)
+    photos, sides = rows["picture"].tolist(), np.full(len(rows), "train", object)
+    groups = name_groups(rows, photos, by_text=by_text)
+    shared_out = rows["label"].duplicated(keep=False).to_numpy() | (not may_skip)
+    while shared_out.any():
         try:
-            return choose_sides(labels, groups.tolist(), shares, seed)
+            sides[shared_out] = choose_sides(labels[shared_out], groups[shared_out], shares, seed)
+            break
         except TooSmall as error:
             looser = np.where(labels == error.label, rows["file"], photos).tolist()
-            if looser == photos:
+            if looser != photos:
+                photos, groups = looser, name_groups(rows, looser, by_text=by_text)
+            elif may_skip:
+                shared_out = shared_out & (labels != error.label)
+            else:
                 raise
-            photos = looser
+    return sides
 
 
 def _splits_to_make(posts: Posts, classes: list[str]) -> list[str]:

@@ -8,16 +8,16 @@ import pandas as pd
 import tenacity
 from grpc import StatusCode
 
-from poikeras.data.layout import Layout
+from poikeras.catalog import task_of_signature
 from poikeras.data.posts import Table
 from poikeras.deploy import wire
 from poikeras.deploy.backend import Reply
-from poikeras.deploy.bulk import posts_for, predict_posts
-from poikeras.deploy.conversion import with_readable_photos
+from poikeras.deploy.bulk import predictions
 from poikeras.deploy.versions import OWN_SIGNATURE_PREFIX, SIGNATURE
 from poikeras.deploy.witness import Inputs, ModelChangedError, Witness
 from poikeras.errors import PoikerasError, listing
 from poikeras.files import StrPath
+from poikeras.inputs.columns import converted_inputs
 
 FIRST_WAIT_SECONDS = 0.25
 LONGEST_WAIT_SECONDS = 8
@@ -80,7 +80,7 @@ class Client:
 
         Photos are converted as `predict` converts them.
         """
-        inputs = with_readable_photos(inputs, self.outputs)
+        inputs = converted_inputs(inputs, self.outputs)
         if self._own_signature:
             return self._send(inputs)
         try:
@@ -90,12 +90,9 @@ class Client:
 
     def predict(self, data: Table, *, objects: str | None = None, **columns: str) -> pd.DataFrame:
         """A row for each post of a table. `columns` renames any of text, image and id."""
-        if "text" not in self.inputs:
-            raise PoikerasError(
-                f"The model {self.model!r} takes {listing(self.inputs)}, not posts."
-            )
-        layout = Layout(columns=columns, objects=objects)
-        return predict_posts(self, posts_for(self, data, layout))
+        task = task_of_signature(self.inputs)
+        options = task.configure(columns=columns or None, objects=objects)
+        return predictions(self, task.queries(self, data, options))
 
     def close(self) -> None:
         self._channel.close()

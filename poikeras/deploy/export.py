@@ -9,13 +9,15 @@ from poikeras.deploy.checks import publish
 from poikeras.deploy.examples import write_examples
 from poikeras.deploy.folding import folded
 from poikeras.deploy.probe import literal_path
-from poikeras.deploy.signatures import Model, trace
+from poikeras.deploy.signatures import trace
 from poikeras.deploy.versions import SIGNATURE, write_info
 from poikeras.errors import PoikerasError
+from poikeras.files import first_line
+from poikeras.models.base import ServedModel
 from poikeras.preprocess.tokens import Tokenizer
 
 
-def export_model(model: Model, base: Path, *, allow_change: bool = False) -> Path:
+def export_model(model: ServedModel, base: Path, *, allow_change: bool = False) -> Path:
     """Adds the next numbered version under `base`, and returns its folder."""
 
     def write(draft: Path) -> None:
@@ -28,11 +30,10 @@ def export_model(model: Model, base: Path, *, allow_change: bool = False) -> Pat
     except (PoikerasError, OSError):
         raise
     except Exception as error:  # TensorFlow has its own errors, even for a full disk.
-        reason = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise PoikerasError(f"The export to {base} failed: {reason}") from error
+        raise PoikerasError(f"The export to {base} failed: {first_line(error)}") from error
 
 
-def _write(model: Model, folder: Path) -> None:
+def _write(model: ServedModel, folder: Path) -> None:
     with folded(model):
         answer = trace(model)
     # Only what the graph reads is saved. Keras's ExportArchive would store each weight twice,

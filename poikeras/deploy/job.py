@@ -1,10 +1,10 @@
-"""Predicting a table of any length: in flat memory, and resuming after a kill."""
+"""Predicting a table or a corpus of any length: in flat memory, and resuming after a kill."""
 
 import hashlib
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,99 +12,81 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from poikeras import __version__, progress
-from poikeras.data.layout import Layout
-from poikeras.data.photos import Failures, PhotoReader
-from poikeras.data.posts import KEPT, Posts
 from poikeras.data.writers import format_table, require_room, require_writable, write_pieces
 from poikeras.deploy.backend import Backend
-from poikeras.deploy.bulk import PROBLEM, chunks_for, photos_for, predict_chunk
+from poikeras.deploy.bulk import PROBLEM, Queries, ask_chunk, expected_failures
 from poikeras.errors import PoikerasError
 from poikeras.files import staged
 
 
-def predict_table(
+def predict_in_chunks(
     backend: Backend,
     model_id: str,
-    table: Path,
-    layout: Layout,
+    chunks: Callable[[], Iterator[Queries]],
     *,
-    keep: Sequence[str] = (),
     out: Path | None = None,
-    check: Callable[[Posts], object] = lambda _: None,
+    check: Callable[[Queries], object] = lambda _: None,
     each: Callable[[pd.DataFrame], object] = lambda _: None,
 ) -> int:
-    """Writes a row for each post to `out`, or to the screen, and returns how many.
+    """Writes a row for each query, and returns how many.
 
-    `check` is shown every part of the posts before any is scored, and may refuse them.
-    `each` is shown every part of the predictions, in order.
-
-    The table is read twice. The first pass finds its mistakes before any scoring, and takes a
-    digest, so that the parts of a killed job are used only for the same posts and model.
+    Args:
+        backend: The model.
+        model_id: Tells it from any other.
+        chunks: Reads the queries, and is called twice. The first pass finds mistakes before any
+            scoring, and takes a digest, so that a killed job's parts serve only the same job.
+        out: The file to write. Without it: the screen.
+        check: Is shown every chunk before any is scored, and may refuse it.
+        each: Is shown every chunk's predictions, in order.
     """
-
-    def chunks() -> Iterator[Posts]:
-        return chunks_for(backend, table, layout, keep)
-
     if out:
         require_writable(out)
-    digest = hashlib.sha256(repr([__version__, model_id, backend.classes, keep]).encode())
+    digest = hashlib.sha256(repr([__version__, model_id, backend.classes]).encode())
     sizes: list[int] = []
 
-    def surveyed() -> Iterator[PhotoReader]:
-        for posts in chunks():
-            check(posts)
-            sizes.append(len(posts))
+    def surveyed() -> Iterator[Queries]:
+        for queries in chunks():
+            check(queries)
+            sizes.append(len(queries))
             if out:
-                _require_room(out, backend, posts, rows=sum(sizes))
-            photos = photos_for(backend, posts)
-            digest.update(_content(posts, photos))
-            yield photos
+                columns = len([*queries.copied, "predicted", *backend.classes, PROBLEM])
+                texts = queries.copied.to_numpy().flat
+                require_room(out, rows=sum(sizes), columns=columns, texts=texts)
+            digest.update(queries.signature())
+            yield queries
 
-    failures = Failures(surveyed())
-    if not sum(sizes):
-        raise PoikerasError(f"{table} has no posts.")
+    failures = expected_failures(surveyed())
     with _parts_folder(out, digest.hexdigest()[:32]) as folder:
         parts = [folder / f"{number}.parquet" for number in range(len(sizes))]
         done = sum(size for size, part in zip(sizes, parts, strict=True) if part.exists())
         if done:
-            progress.say(f"Resuming after {done:,} posts.")
+            progress.say(f"Resuming after {done:,} rows.")
         with progress.bar("Scoring", sum(sizes) - done) as advance:
-            for part, posts in zip(parts, chunks(), strict=True):
-                failures.add(_score_part(backend, posts, part, advance))
-                each(pd.read_parquet(part))
+            for part, queries in zip(parts, chunks(), strict=True):
+                if not part.exists():
+                    _write_part(backend, queries, part, advance)
+                table = pd.read_parquet(part)
+                failures.add(table.attrs["problems"])
+                each(table)
         failures.report()
         unused = [] if failures.count else [PROBLEM]
-        _write((pd.read_parquet(part).drop(columns=unused) for part in parts), out)
+        _write((_read_part(part, unused) for part in parts), out)
     return sum(sizes)
 
 
-def _require_room(out: Path, backend: Backend, posts: Posts, *, rows: int) -> None:
-    copied = ["id", *(name for name in posts.rows if name.startswith(KEPT))]
-    columns = len([*copied, "predicted", *backend.classes, PROBLEM])
-    require_room(out, rows=rows, columns=columns, texts=posts.rows[copied].to_numpy().flat)
+def _write_part(
+    backend: Backend, queries: Queries, part: Path, advance: Callable[[int], None]
+) -> None:
+    table = queries.table(ask_chunk(backend, queries, queries.outputs, advance), backend.classes)
+    table.attrs["problems"] = queries.problems()
+    with staged(part) as draft:
+        table.to_parquet(draft)
 
 
-def _content(posts: Posts, photos: PhotoReader) -> bytes:
-    """Changes when a post does. A photo's own bytes stand in it as their digest."""
-    cells = [
-        hashlib.sha256(cell).digest() if isinstance(cell, bytes) else cell
-        for cell in posts.rows.to_numpy().flat
-    ]
-    return repr([cells, photos.signature]).encode("utf-8", "replace")
-
-
-def _score_part(
-    backend: Backend, posts: Posts, part: Path, advance: Callable[[int], None]
-) -> list[str]:
-    """Returns the problems with its photos."""
-    photos = photos_for(backend, posts)
-    if part.exists():
-        marks = pd.read_parquet(part, columns=[PROBLEM])[PROBLEM]
-        photos.problems = {row: mark for row, mark in enumerate(marks) if mark}
-    else:
-        with staged(part) as draft:
-            predict_chunk(backend, photos, advance).to_parquet(draft)
-    return photos.described()
+def _read_part(part: Path, unused: list[str]) -> pd.DataFrame:
+    table = pd.read_parquet(part).drop(columns=unused, errors="ignore")
+    table.attrs.clear()  # They name local paths, and a Parquet file would carry them on.
+    return table
 
 
 def _write(pieces: Iterable[pd.DataFrame], out: Path | None) -> None:

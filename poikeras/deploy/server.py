@@ -16,10 +16,10 @@ from tensorflow_serving.apis import (
 )
 
 from poikeras.deploy import wire
-from poikeras.deploy.conversion import with_readable_photos
 from poikeras.deploy.saved import Export
 from poikeras.deploy.versions import SIGNATURE, latest_version
 from poikeras.errors import PoikerasError
+from poikeras.inputs.columns import converted_inputs
 
 MAX_REQUEST_BYTES = 128 * 2**20
 MAX_ROWS = 256
@@ -46,7 +46,7 @@ class Service(
         if problem := _problem(request, self.export.signatures[signature]):
             context.abort(StatusCode.INVALID_ARGUMENT, problem)
         inputs = {name: list(tensor.string_val) for name, tensor in request.inputs.items()}
-        outputs = self.export.run(signature, with_readable_photos(inputs, self.export.outputs))
+        outputs = self.export.run(signature, converted_inputs(inputs, self.export.outputs))
         return predict_pb2.PredictResponse(
             model_spec=self._spec | {"signature_name": signature},
             outputs={name: wire.tensor(outputs[name]) for name in request.output_filter or outputs},

@@ -1,17 +1,13 @@
 """Noticing a change of model on a server whose export has no signature named after itself."""
 
-import io
 import math
 from collections.abc import Callable
 
 import numpy as np
-from google.protobuf.message import DecodeError
-from PIL import Image
 
 from poikeras.deploy.backend import BATCH_ROWS, Reply, Row
-from poikeras.records.schema import Example, serialize_author
+from poikeras.inputs.columns import column_named
 
-TEXT = "A warm day at the café with friends, then the long way home"
 TOLERANCE = 1e-3  # One model's scores vary a little with the batch and the hardware.
 
 Inputs = dict[str, list[bytes]]
@@ -64,17 +60,7 @@ def _agree(scores: np.ndarray, first: np.ndarray) -> bool:
 
 
 def _made_up_row(inputs: Inputs) -> Row:
-    file = io.BytesIO()
-    Image.linear_gradient("L").resize((32, 32)).save(file, "PNG")
-    if inputs.get("author"):
-        language = _language(inputs["author"][0])
-        return {"author": serialize_author(language, [TEXT], [file.getvalue()])}
-    return {"text": TEXT.encode(), "image": file.getvalue()}
-
-
-def _language(author: bytes) -> str:
-    try:
-        names = Example.pb().FromString(author).features.feature["language"].bytes_list.value
-    except DecodeError:
-        return ""
-    return b"".join(names).decode(errors="replace")
+    return {
+        name: column_named(name).example_like(values[0] if values else b"")
+        for name, values in inputs.items()
+    }

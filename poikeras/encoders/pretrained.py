@@ -10,6 +10,7 @@ import keras
 import keras_hub
 import numpy as np
 
+from poikeras import progress
 from poikeras.catalog import EncoderSource, find_encoder, short_name
 from poikeras.encoders import dinov2, lxmert_weights, siglip
 from poikeras.encoders.damage import check_vocabulary, check_weights
@@ -47,6 +48,11 @@ def _local_file(source: str, name: str) -> Path:
     if source.startswith("hf://"):
         return Path(huggingface_hub.hf_hub_download(source.removeprefix("hf://"), name))
     return Path(source) / name
+
+
+def announce(kind: str, name: str, *, tuned: bool) -> None:
+    """Says which encoder is about to be loaded."""
+    progress.say(f"{kind} encoder: {short_name(name)}, {'tuned' if tuned else 'frozen'}.")
 
 
 def load_text_encoder(

@@ -8,11 +8,14 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from pandas.io.formats.style import Styler
 
 from poikeras.data.writers import write_table
+from poikeras.experiments.folder import Result
+from poikeras.scoring.metrics import p_value
 
 TITLES = {
     "macro_f1": "Macro F1",
@@ -24,6 +27,22 @@ SIGNIFICANT_BELOW = 0.05
 DAGGER = "†"
 # pandas' own rules would need the LaTeX package booktabs.
 LATEX_RULES = [{"selector": f"{at}rule", "props": ":hline;"} for at in ("top", "mid", "bottom")]
+
+
+def summarise(runs: dict[str, list[Result]], baseline: str) -> pd.DataFrame:
+    """A row for each system: means, sample standard deviations, and macro F1's p-value."""
+    split, seeds = "test" if "test" in runs[baseline][0] else "dev", len(runs[baseline])
+    reference = [run[split]["macro_f1"] for run in runs[baseline]]
+    rows = []
+    for name, own in runs.items():
+        row: dict[str, object] = {"system": name, "split": split, "seeds": seeds}
+        scores = {score: [run[split][score] for run in own] for score in TITLES}
+        for score, values in scores.items():
+            row[score] = np.mean(values)
+            row[f"{score}_std"] = np.std(values, ddof=1) if seeds > 1 else np.nan
+        p = np.nan if name == baseline else p_value(scores["macro_f1"], reference)
+        rows.append(row | {"baseline": baseline, "p_value": p})
+    return pd.DataFrame(rows)
 
 
 def write_results(summary: pd.DataFrame, folder: Path) -> None:

@@ -1,12 +1,17 @@
 """What the fusion layers have in common."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Self
 
 import keras
 from keras import ops
 
 Tensor = Any  # Of whichever backend Keras runs on.
 Shape = tuple[int | None, ...]
+Tensors = dict[str, Tensor]
+# What the inputs give, by their sides, such as "text" and "image". Each side has `present` [batch]
+# and `vector` [batch, width]. It may have `steps` [batch, steps, width], with their `mask`.
+Features = dict[str, Tensors]
 
 
 def masked_mean(sequence: Tensor, mask: Tensor | None) -> Tensor:
@@ -27,6 +32,41 @@ def masked_softmax(scores: Tensor, mask: Tensor | None) -> Tensor:
 
 
 class Fusion(keras.layers.Layer):
+    """How a model's head joins its inputs' features.
+
+    A subclass that is called with a text vector and an image vector needs none of these methods.
+    """
+
+    needs_classifier = True  # Without one, `votes_from` gets the fused vector itself.
+
+    @classmethod
+    def for_head(cls, widths: Mapping[str, int], class_count: int, dropout: float) -> Self:
+        """The layer as a head uses it. `widths` has the width of each side's features."""
+        return cls()
+
+    def fuse(self, features: Features, training: bool | None = None) -> Tensors:
+        """The `embedding` [batch, width], and from a gate its `text_share` [batch]."""
+        vectors = features["text"]["vector"], features["image"]["vector"]
+        return self.outputs_of(self(*vectors, training=training))
+
+    def outputs_of(self, result: Tensor) -> Tensors:
+        """Names what a call of the layer returned."""
+        return {"embedding": result}
+
+    def attention_of(self, features: Features) -> Tensors:
+        """For each side that it attends over, the weight of each step, [batch, steps]."""
+        return {}
+
+    def votes_from(self, classified: Tensor) -> Tensor:
+        """Logits [batch, voters, classes]. Each voter is trained with a loss of its own."""
+        return classified[:, None]
+
+    def join_votes(self, scores: Tensor, features: Features) -> Tensor:
+        """From each voter's scores, to [batch, classes]."""
+        return ops.mean(scores, axis=1)
+
+
+class ProjectingFusion(Fusion):
     """Projects a text input and an image input, each of rank `input_rank`, to `units`."""
 
     input_rank = 2
@@ -55,13 +95,20 @@ class Fusion(keras.layers.Layer):
         return super().get_config() | {"units": self.units}
 
 
-class GatedFusion(Fusion):
+class GatedFusion(ProjectingFusion):
     """A fusion with the gate z = sigmoid(W [text; image] + b), one value for each unit."""
 
     def __init__(self, units: int = 200, *, return_text_share: bool = False, **kwargs: Any) -> None:
         super().__init__(units, **kwargs)
         self.return_text_share = return_text_share
         self.gate = self.dense(units, "sigmoid", "gate")
+
+    @classmethod
+    def for_head(cls, widths: Mapping[str, int], class_count: int, dropout: float) -> Self:
+        return cls(return_text_share=True)
+
+    def outputs_of(self, result: Tensor) -> Tensors:
+        return {"embedding": result[0], "text_share": result[1]}
 
     def build(self, text_shape: Shape, image_shape: Shape) -> None:
         super().build(text_shape, image_shape)

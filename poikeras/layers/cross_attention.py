@@ -3,7 +3,15 @@
 import keras
 from keras import ops
 
-from poikeras.layers.base import Fusion, GatedFusion, Tensor, masked_mean, masked_softmax
+from poikeras.layers.base import (
+    Features,
+    GatedFusion,
+    ProjectingFusion,
+    Tensor,
+    Tensors,
+    masked_mean,
+    masked_softmax,
+)
 
 
 def attention_weights(
@@ -30,13 +38,30 @@ def cross_attend(
     return from_image + ops.sum(ops.expand_dims(on_tokens, -1) * text, axis=1)
 
 
+def _of_both(features: Features, name: str) -> tuple[Tensor, Tensor]:
+    return features["text"].get(name), features["image"].get(name)
+
+
+def _keywords(features: Features, name: str) -> Tensors:
+    """Such as `text_mask` and `image_mask`."""
+    return {f"{side}_{name}": features[side].get(name) for side in ("text", "image")}
+
+
+def _attention_by_side(text: Tensor, image: Tensor, features: Features) -> Tensors:
+    on_tokens, on_regions = attention_weights(text, image, *_of_both(features, "mask"))
+    return {"text": on_tokens, "image": on_regions}
+
+
 @keras.saving.register_keras_serializable("poikeras")
-class CrossAttention(Fusion):
+class CrossAttention(ProjectingFusion):
     """MM-XAtt: linear projections of tokens and regions attend to each other.
 
     Takes `text` [batch, tokens, text_width] and `image` [batch, regions, image_width]. Padding
     is marked false in `text_mask` [batch, tokens] and `image_mask` [batch, regions]; Keras's
     own masks are picked up too.
+
+    Args:
+        units: The width of the projections, and of the output. Defaults to 200.
 
     Example:
         fused = CrossAttention(units=200)(tokens, regions, text_mask=mask)  # [batch, 200]
@@ -58,6 +83,12 @@ class CrossAttention(Fusion):
         """The sequences that attend to each other."""
         return self.text_projection(text), self.image_projection(image)
 
+    def fuse(self, features: Features, training: bool | None = None) -> Tensors:
+        return self.outputs_of(self(*_of_both(features, "steps"), **_keywords(features, "mask")))
+
+    def attention_of(self, features: Features) -> Tensors:
+        return _attention_by_side(*self.project(*_of_both(features, "steps")), features)
+
 
 @keras.saving.register_keras_serializable("poikeras")
 class GatedCrossAttention(GatedFusion):
@@ -65,7 +96,11 @@ class GatedCrossAttention(GatedFusion):
 
     Inputs and masks are those of `CrossAttention`. The gate z is computed from `text_vector`
     [batch, text_width] and `image_vector` [batch, image_width], which default to the means of
-    the sequences. With `return_text_share`, it also returns the mean of z, of shape [batch].
+    the sequences.
+
+    Args:
+        units: The width of the projections, and of the output. Defaults to 200.
+        return_text_share: Whether to return the mean of z too, [batch]. Defaults to `False`.
 
     Example:
         fused = GatedCrossAttention(units=200)(tokens, regions, text_mask=mask)  # [batch, 200]
@@ -92,3 +127,11 @@ class GatedCrossAttention(GatedFusion):
         """The sequences that attend to each other."""
         weights = ops.expand_dims(z, 1)  # [batch, 1, units]
         return weights * self.text_projection(text), (1 - weights) * self.image_projection(image)
+
+    def fuse(self, features: Features, training: bool | None = None) -> Tensors:
+        keywords = _keywords(features, "mask") | _keywords(features, "vector")
+        return self.outputs_of(self(*_of_both(features, "steps"), **keywords))
+
+    def attention_of(self, features: Features) -> Tensors:
+        z = self.text_weights(*_of_both(features, "vector"))
+        return _attention_by_side(*self.project(*_of_both(features, "steps"), z), features)

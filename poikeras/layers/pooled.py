@@ -1,15 +1,17 @@
 """Fusions of one vector a modality: `text` [batch, text_width] and `image` [batch, image_width]."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Self
 
 import keras
 from keras import ops
 
-from poikeras.layers.base import Fusion, GatedFusion, Shape, Tensor, require_rank
+from poikeras.layers import base
+from poikeras.layers.base import Features, Shape, Tensor, Tensors
 
 
 @keras.saving.register_keras_serializable("poikeras")
-class Concat(keras.layers.Layer):
+class Concat(base.Fusion):
     """The text vector beside the image vector, which is projected to the text's width.
 
     Example:
@@ -17,7 +19,7 @@ class Concat(keras.layers.Layer):
     """
 
     def build(self, text_shape: Shape, image_shape: Shape) -> None:
-        require_rank(self, 2, text_shape, image_shape)
+        base.require_rank(self, 2, text_shape, image_shape)
         self.image_projection = keras.layers.Dense(
             text_shape[-1], dtype=self.dtype_policy, name="image_projection"
         )
@@ -28,8 +30,11 @@ class Concat(keras.layers.Layer):
 
 
 @keras.saving.register_keras_serializable("poikeras")
-class ModalityAttention(Fusion):
+class ModalityAttention(base.ProjectingFusion):
     """A weighted sum of the two tanh projections, with a softmax over the two modalities.
+
+    Args:
+        units: The width of the projections, and of the output. Defaults to 200.
 
     Example:
         fused = ModalityAttention(units=200)(text, image)  # [batch, 200]
@@ -47,10 +52,12 @@ class ModalityAttention(Fusion):
 
 
 @keras.saving.register_keras_serializable("poikeras")
-class Gate(GatedFusion):
+class Gate(base.GatedFusion):
     """MM-Gate: z * tanh(W text + b) + (1 - z) * tanh(W image + b).
 
-    With `return_text_share`, it also returns the mean of z, of shape [batch].
+    Args:
+        units: The width of the projections, and of the output. Defaults to 200.
+        return_text_share: Whether to return the mean of z too, [batch]. Defaults to `False`.
 
     Example:
         fused = Gate(units=200)(text, image)  # [batch, 200]
@@ -68,6 +75,11 @@ class GMU(Gate):
 
     Batch statistics are used only in training, and under `tf.distribute` they span all devices.
 
+    Args:
+        units: The width of the projections, and of the output. Defaults to 200.
+        return_text_share: Whether to return the mean of z too, [batch]. Defaults to `False`.
+        dropout: The rate for each modality. Defaults to 0.3.
+
     Example:
         fused = GMU(units=200, dropout=0.3)(text, image)  # [batch, 200]
     """
@@ -80,6 +92,10 @@ class GMU(Gate):
         self.text_norm = keras.layers.BatchNormalization(**options, dtype=self.dtype_policy)
         self.image_norm = keras.layers.BatchNormalization(**options, dtype=self.dtype_policy)
         self.drop = keras.layers.Dropout(dropout, dtype=self.dtype_policy)
+
+    @classmethod
+    def for_head(cls, widths: Mapping[str, int], class_count: int, dropout: float) -> Self:
+        return cls(dropout=dropout, return_text_share=True)
 
     def build(self, text_shape: Shape, image_shape: Shape) -> None:
         super().build(text_shape, image_shape)
@@ -96,17 +112,20 @@ class GMU(Gate):
 
 
 @keras.saving.register_keras_serializable("poikeras")
-class Voting(Fusion):
+class Voting(base.ProjectingFusion):
     """Late fusion: the mean of a text classifier's and an image classifier's probabilities.
 
-    `units` is the number of classes. To train each classifier on its own, as the PAN 2018
-    system does, put the loss on `votes`.
+    To train each classifier on its own, as the PAN 2018 system does, put the loss on `votes`.
+
+    Args:
+        units: The number of classes.
 
     Example:
         probabilities = Voting(units=8)(text, image)  # [batch, 8]
     """
 
     activation = None
+    needs_classifier = False
 
     def votes(self, text: Tensor, image: Tensor) -> Tensor:
         """Each classifier's logits, [batch, 2, units]."""
@@ -114,3 +133,24 @@ class Voting(Fusion):
 
     def call(self, text: Tensor, image: Tensor) -> Tensor:
         return ops.mean(ops.softmax(self.votes(text, image)), axis=1)
+
+    @classmethod
+    def for_head(cls, widths: Mapping[str, int], class_count: int, dropout: float) -> Self:
+        layer = cls(class_count)
+        layer.build((None, widths["text"]), (None, widths["image"]))
+        return layer
+
+    def fuse(self, features: Features, training: bool | None = None) -> Tensors:
+        vectors = [features["text"]["vector"], features["image"]["vector"]]
+        return {"embedding": ops.concatenate(vectors, axis=-1)}
+
+    def votes_from(self, classified: Tensor) -> Tensor:
+        text_width = self.text_projection.kernel.shape[0]
+        return self.votes(*ops.split(classified, [text_width], axis=-1))
+
+
+class Ensemble(Voting):
+    """The image side's classifier answers for a post with a photo, and the text's for any other."""
+
+    def join_votes(self, scores: Tensor, features: Features) -> Tensor:
+        return ops.where(features["image"]["present"][:, None], scores[:, 1], scores[:, 0])

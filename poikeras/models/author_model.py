@@ -10,10 +10,13 @@ import tensorflow as tf
 
 from poikeras.composite import Composite
 from poikeras.data.limits import MAX_AUTHOR_BYTES, MAX_AUTHOR_PHOTOS, MAX_AUTHOR_TWEETS
-from poikeras.models.post_model import Tensors, as_tensors
+from poikeras.inputs.columns import column_named
+from poikeras.layers.base import Tensors
+from poikeras.models.base import ServedModel
 from poikeras.models.profile import ANSWERS, Profile
 from poikeras.preprocess.tolerant import map_rows
 from poikeras.records.parsing import parse_author
+from poikeras.records.schema import serialize_author
 
 
 @keras.saving.register_keras_serializable("poikeras")
@@ -64,11 +67,11 @@ class Profiles(Composite):
         return tf.switch_case(tf.cast(tf.where(cases)[0, 0], tf.int32), branches)
 
     def _answer(self, profile: Profile, author: Tensors) -> Tensors:
-        features = profile.features(author["tweets"], author["photos"])
+        outputs = profile.answer(author["tweets"], author["photos"])
         # A language may lack some of the classes.
         spread = np.equal.outer(list(profile.classes), list(self.classes)).astype(np.float32)
-        answers = {name: (x @ spread)[0] for name, x in profile.classify(features).items()}
-        return answers | {"photos_used": features["photos_used"][0], "status": tf.constant("ok")}
+        answers = {name: (outputs[name] @ spread)[0] for name in ANSWERS}
+        return answers | {"photos_used": outputs["photos_used"][0], "status": tf.constant("ok")}
 
     def _refusal(self, status: str) -> Tensors:
         nothing = dict.fromkeys(ANSWERS, tf.zeros(len(self.classes)))
@@ -98,10 +101,13 @@ class Profiles(Composite):
 
 
 @keras.saving.register_keras_serializable("poikeras")
-class AuthorModel(keras.Model):
+class AuthorModel(ServedModel):
     """A functional model of `{"author": ...}`, string [batch], giving scores [batch, classes].
 
     Each author is a serialised `tf.train.Example`, as `serialize_author` makes them.
+
+    Args:
+        profiles: The systems of each language.
 
     Example:
         model = keras.saving.load_model("runs/pan/model.keras")
@@ -111,18 +117,23 @@ class AuthorModel(keras.Model):
     def __init__(self, profiles: Profiles, **kwargs: Any) -> None:
         self.profiles = profiles
         inputs = {"author": keras.Input((), dtype="string", name="author")}
-        super().__init__(inputs=inputs, outputs=self.run(inputs)["scores"], **kwargs)
+        super().__init__(inputs=inputs, outputs=profiles(inputs["author"])["scores"], **kwargs)
         self.classes = list(profiles.classes)
 
-    def run(self, authors: Tensors) -> Tensors:
-        """All the outputs of `Profiles`."""
-        return self.profiles(authors["author"])
+    def serve(self, inputs: Tensors) -> Tensors:
+        outputs = self.profiles(inputs["author"])
+        reply = outputs | self.classified(outputs["scores"])
+        reply["label"] = tf.where(tf.equal(outputs["status"], "ok"), reply["label"], "")
+        if not any(profile.photos for profile in self.profiles.profiles):
+            del reply["photos_used"]  # Its absence tells a client not to send photos.
+        return reply
 
-    def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-        return super().__call__(as_tensors(inputs), *args, **kwargs)
-
-    def predict(self, x: Any, *args: Any, **kwargs: Any) -> Any:
-        return super().predict(as_tensors(x), *args, **kwargs)
+    def example_inputs(self) -> dict[str, list[bytes]]:
+        tweets = [text.decode() for text in column_named("text").examples()]
+        photos = column_named("image").examples()
+        languages = [profile.language for profile in self.profiles.profiles]
+        authors = [serialize_author(language, tweets, photos) for language in languages]
+        return {"author": [*authors, serialize_author(languages[0], []), b"no author"]}
 
     def get_config(self) -> dict[str, Any]:
         return {"name": self.name, "profiles": keras.saving.serialize_keras_object(self.profiles)}

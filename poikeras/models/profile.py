@@ -8,8 +8,8 @@ import tensorflow as tf
 
 from poikeras.composite import Composite
 from poikeras.layers import Voting
+from poikeras.layers.base import Tensors
 from poikeras.models.head import Head
-from poikeras.models.post_model import Tensors
 from poikeras.models.sequences import PhotoSequence, TweetSequence
 from poikeras.models.term_features import TermFeatures
 
@@ -38,7 +38,7 @@ class Projection(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable("poikeras")
 class Profile(Composite):
-    """`features` describes one author, and `classify` gives `ANSWERS` for a batch of those.
+    """Gives the three `ANSWERS` for an author of one language.
 
     The text vector joins the outputs of `terms` and, if `pool_tweets`, the mean of the tweets'
     vectors. The image vector is the mean of the photos' vectors. A modality with no layers has one
@@ -89,48 +89,38 @@ class Profile(Composite):
         self.voters.build((None, text_width), (None, image_width))
         if self.joint:
             self.joint.build((None, text_width + image_width))
-        if self.head:
-            self.head.make_weights()  # A loaded layer gets its weights only if they exist.
 
-    def features(self, tweets: tf.Tensor, photos: tf.Tensor) -> Tensors:
-        """For a batch of one. `photos_used` counts the photos that were decoded."""
-        tweet_vectors, photo_vectors = (
-            layer(strings) if layer else tf.zeros([0, 1])
-            for layer, strings in ((self.tweets, tweets), (self.photos, photos))
-        )
-        tokens = _or_average(tweet_vectors, self.average_tweet)
-        regions = _or_average(photo_vectors, self.average_photo)
-        text = [layer(tweets)[None] for layer in self.terms]
-        text += [tf.reduce_mean(tokens, axis=1)] if self.pool_tweets else []
-        return {
-            "text": tf.concat(text or [[[0.0]]], axis=1),
-            "text_vector": tf.reduce_mean(tokens, axis=1),
-            "image_vector": tf.reduce_mean(regions, axis=1),
-            "tokens": tokens,
-            "text_mask": tf.ones(tf.shape(tokens)[:2], tf.bool),
-            "regions": regions,
-            "has_text": has_text(tweets)[None] & bool(self.terms or self.pool_tweets),
-            "photos_used": tf.shape(photo_vectors)[:1],
+    def answer(self, tweets: tf.Tensor, photos: tf.Tensor) -> Tensors:
+        """The `ANSWERS` for a batch of one author, and the number of `photos_used`."""
+        tweet_vectors = self.tweets(tweets) if self.tweets else tf.zeros([0, 1])
+        photo_vectors = self.photos(photos) if self.photos else tf.zeros([0, 1])
+        features = {
+            "text": _side(tweet_vectors, self.average_tweet),
+            "image": _side(photo_vectors, self.average_photo),
         }
-
-    def classify(self, features: Tensors) -> Tensors:
-        text, image = features["text"], features["image_vector"]
+        blocks = [layer(tweets)[None] for layer in self.terms]
+        if self.pool_tweets:
+            blocks.append(features["text"]["vector"])
+        text, image = tf.concat(blocks or [[[0.0]]], axis=1), features["image"]["vector"]
         by_text, by_image = tf.unstack(tf.nn.softmax(self.voters.votes(text, image)), axis=1)
+        if self.projection:
+            features["text"]["vector"] = self.projection(text)
         if self.head:
-            reduced = {"text_vector": self.projection(text)} if self.projection else {}
-            scores = self.head(features | reduced)["scores"]
+            scores = self.head(features)["scores"]
         elif self.joint:
             scores = tf.nn.softmax(self.joint(tf.concat([text, image], axis=1)))
-        elif self.fusion == "voting":
-            scores = self.voters(text, image)
         else:
-            scores = by_image if self.fusion == "image" else by_text
+            late = {"voting": (by_text + by_image) / 2, "text": by_text, "image": by_image}
+            scores = late[self.fusion]
+        photos_used = tf.shape(photo_vectors)[:1]
         if self.frequencies:
-            wrote, showed = features["has_text"][:, None], features["photos_used"][:, None] > 0
+            wrote = has_text(tweets) & bool(blocks)
+            showed = photos_used[0] > 0
             by_text = tf.where(wrote, by_text, list(self.frequencies))
             by_image = tf.where(showed, by_image, list(self.frequencies))
             scores = tf.where(wrote & showed, scores, tf.where(wrote, by_text, by_image))
-        return dict(zip(ANSWERS, (scores, by_text, by_image), strict=True))
+        answers = dict(zip(ANSWERS, (scores, by_text, by_image), strict=True))
+        return answers | {"photos_used": photos_used}
 
     def get_config(self) -> dict[str, Any]:
         names = ("language", "fusion", "pool_tweets")
@@ -144,7 +134,8 @@ def has_text(tweets: tf.Tensor) -> tf.Tensor:
     return ~tf.reduce_all(tf.strings.regex_full_match(tweets, r"[\s\pZ]*"))
 
 
-def _or_average(sequence: tf.Tensor, average: keras.Variable) -> tf.Tensor:
-    """[steps, width] to [1, at least one step, width]."""
-    steps = tf.maximum(tf.shape(sequence)[0], 1)
-    return tf.concat([sequence, average[None]], axis=0)[None, :steps]
+def _side(vectors: tf.Tensor, average: keras.Variable) -> Tensors:
+    """The features of a batch of one, from [steps, width]. `average` stands in for no step."""
+    count = tf.maximum(tf.shape(vectors)[0], 1)
+    steps = tf.concat([vectors, average[None]], axis=0)[None, :count]
+    return {"steps": steps, "vector": tf.reduce_mean(steps, axis=1)}

@@ -6,27 +6,32 @@ import keras
 import numpy as np
 from keras import ops
 
-from poikeras.layers.base import Tensor
+from poikeras.layers.base import Tensor, Tensors
 
 EPSILON = 1e-6
 
 
 @keras.saving.register_keras_serializable("poikeras")
 class Standardize(keras.layers.Layer):
-    """Divides a post's sequence and vector by the vector's length, then centres and scales them.
+    """Divides one side's steps and vector by the vector's length, then centres and scales them.
 
     Dropout takes the same channels from the vector and from every step of the sequence.
     Dropped independently, they would come back as soon as the steps were averaged.
+
+    Args:
+        width: The width of the features.
+        dropout: The share of the channels that training drops.
     """
 
     def __init__(self, width: int, dropout: float = 0.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.width, self.dropout = width, dropout
-        self.center = self.add_weight((width,), "zeros", trainable=False, name="center")
-        self.ignored = self.add_weight((width,), "zeros", trainable=False, name="ignored")
-        self.gain = self.add_weight((), "ones", trainable=False, name="gain")
         self.drop = keras.layers.Dropout(dropout)
-        self.built = True
+
+    def build(self, input_shape: Any = None) -> None:
+        self.center = self.add_weight((self.width,), "zeros", trainable=False, name="center")
+        self.ignored = self.add_weight((self.width,), "zeros", trainable=False, name="ignored")
+        self.gain = self.add_weight((), "ones", trainable=False, name="gain")
 
     def adapt(self, vectors: np.ndarray, spread: float, neutral: np.ndarray | None = None) -> None:
         """Gives `vectors` a mean of zero in each channel, and this standard deviation overall.
@@ -44,9 +49,8 @@ class Standardize(keras.layers.Layer):
         if neutral is not None:
             self.ignored.assign(_unit(_unit(neutral) - center))
 
-    def call(
-        self, sequence: Tensor, vector: Tensor, training: bool | None = None
-    ) -> tuple[Tensor, Tensor]:
+    def call(self, features: Tensors, training: bool | None = None) -> Tensors:
+        vector = features["vector"]
         length = ops.sqrt(ops.sum(vector * vector, axis=-1, keepdims=True) + EPSILON**2)
         gain = self.drop(self.gain * ops.ones_like(vector), training=training)  # [batch, width]
 
@@ -55,7 +59,8 @@ class Standardize(keras.layers.Layer):
             along = ops.sum(steps * self.ignored, axis=-1, keepdims=True)
             return (steps - along * self.ignored) * gain[:, None]
 
-        return condition(sequence), condition(vector[:, None])[:, 0]
+        steps = {"steps": condition(features["steps"])} if "steps" in features else {}
+        return features | steps | {"vector": condition(vector[:, None])[:, 0]}
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"width": self.width, "dropout": self.dropout}

@@ -6,7 +6,7 @@ import keras
 import tensorflow as tf
 
 from poikeras.data.limits import MAX_OBJECTS
-from poikeras.layers.base import masked_mean
+from poikeras.layers.base import Tensors, masked_mean
 
 LARGEST_VALUE = 6e4  # The cache is in half precision.
 
@@ -49,20 +49,21 @@ class ObjectFiller(keras.layers.Layer):
     def __init__(self, width: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.width = width
-        self.average = self.add_weight((width,), "zeros", trainable=False, name="average")
-        self.built = True
 
-    def call(self, objects: tf.Tensor, valid: tf.Tensor) -> dict[str, tf.Tensor]:
+    def build(self, input_shape: Any = None) -> None:
+        self.average = self.add_weight((self.width,), "zeros", trainable=False, name="average")
+
+    def call(self, objects: tf.Tensor, valid: tf.Tensor) -> Tensors:
         present = tf.reduce_any(valid, axis=1)
         stand_in = ~present[:, None] & tf.equal(tf.range(tf.shape(valid)[1]), 0)
         average = tf.concat([[0.0, 0.0, 1.0, 1.0], self.average], axis=0)
         objects, valid = tf.where(stand_in[..., None], average, objects), valid | stand_in
         return {
             "boxes": objects[..., :4],
-            "regions": objects[..., 4:],
-            "image_mask": valid,
-            "image_vector": masked_mean(objects[..., 4:], valid),
-            "has_image": present,
+            "steps": objects[..., 4:],
+            "mask": valid,
+            "vector": masked_mean(objects[..., 4:], valid),
+            "present": present,
         }
 
     def get_config(self) -> dict[str, Any]:

@@ -1,11 +1,9 @@
 """One post, or one author, as a `tf.train.Example`. A client makes these without TensorFlow."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import proto
 from proto import BYTES, INT64, MESSAGE, STRING, Field, MapField, RepeatedField
-
-from poikeras.data.objects import Objects
 
 __protobuf__ = proto.module(package=__name__)
 
@@ -31,25 +29,14 @@ class Example(proto.Message):
     features = Field(Features, number=1)
 
 
-def serialize(
-    post_id: str,
-    text: str,
-    image: bytes,
-    label: int,
-    objects: Objects | None = None,
-    group: str = "",
-) -> bytes:
+def serialize(features: Mapping[str, bytes | int | Sequence[bytes]]) -> bytes:
     example = Example.pb()()
-    features = example.features.feature
-    features["id"].bytes_list.value.append(post_id.encode())
-    features["text"].bytes_list.value.append(text.encode())
-    features["image"].bytes_list.value.append(image)
-    features["label"].int64_list.value.append(label)
-    if group:
-        features["group"].bytes_list.value.append(group.encode())
-    if objects:
-        features["objects"].bytes_list.value.append(objects.packed())
-        features["tags"].bytes_list.value.append("\n".join(objects.tags).encode())
+    for name, value in features.items():
+        feature = example.features.feature[name]
+        if isinstance(value, int):
+            feature.int64_list.value.append(value)
+        else:
+            feature.bytes_list.value.extend([value] if isinstance(value, bytes) else value)
     return example.SerializeToString(deterministic=True)
 
 
@@ -62,10 +49,6 @@ def serialize_author(
     label: str = "",
 ) -> bytes:
     """A record of an author, which is also what an author model's `author` input takes."""
-    example = Example.pb()()
-    features = example.features.feature
-    for name, value in (("id", author_id), ("language", language), ("label", label)):
-        features[name].bytes_list.value.append(value.encode())
-    features["tweets"].bytes_list.value.extend(t.encode(errors="replace") for t in tweets)
-    features["photos"].bytes_list.value.extend(photos)
-    return example.SerializeToString(deterministic=True)
+    names = {"id": author_id.encode(), "language": language.encode(), "label": label.encode()}
+    texts = [tweet.encode(errors="replace") for tweet in tweets]
+    return serialize(names | {"tweets": texts, "photos": photos})

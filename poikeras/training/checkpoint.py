@@ -12,7 +12,6 @@ import numpy as np
 
 from poikeras.errors import PoikerasError
 from poikeras.files import is_whole_zip, staged
-from poikeras.training.identity import run_identity
 from poikeras.training.workspace import Workspace
 
 
@@ -27,10 +26,10 @@ class Position:
 
 
 class Checkpoint:
-    """`identity` has the settings' fields and the data. A checkpoint of any other is refused."""
+    """`identity` is that of the run and its data. A checkpoint of any other is refused."""
 
     def __init__(self, workspace: Workspace, identity: dict[str, Any]) -> None:
-        self.identity = run_identity(identity) | {"task": workspace.owner}
+        self.identity = identity | {"task": workspace.owner}
         self.path, self.logs = workspace.checkpoint, workspace.logs
         self.discard = workspace.discard
         if _is_of_another_run(workspace, self.identity):

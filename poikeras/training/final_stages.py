@@ -1,101 +1,91 @@
-"""What follows the fusion, and is fitted once that has trained: probes, temperature and fallbacks.
+"""What is fitted once the fusion has trained: the evidence, the temperature and the fallbacks.
 
 A fusion leans on its stronger modality, and goes confidently wrong when that is taken away. So a
 post without it falls back on a probe of the other, calibrated on the dev posts with it hidden.
 """
 
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from poikeras.layers.base import GatedFusion
+from poikeras.evidence.mixer import Mixer, Priors, Scored
+from poikeras.inputs.base import simple_config
 from poikeras.models.post_model import PostModel
-from poikeras.models.probes import Probes
-from poikeras.scoring.calibration import fit_temperature, tempered
-from poikeras.training import probing
-from poikeras.training.batches import Arrays, PostBatches
-from poikeras.training.presets import Settings
+from poikeras.scoring.targets import TARGETS
+from poikeras.training.encoding import PostBatches
 from poikeras.training.steps import Scorer
 
-PHOTO_ALONE = probing.Priors(fusion=(0.0, 1.0), fusion_bounds=(0.0, 0.0), probe=(4.0, 3.0))
-TEXT_ALONE = probing.Priors(fusion_bounds=(0.0, None))
+PHOTO_ALONE = Priors(fusion=(0.0, 1.0), fusion_bounds=(0.0, 0.0), evidence=(4.0, 3.0))
+TEXT_ALONE = Priors(fusion_bounds=(0.0, None))
 
 
-@dataclass(frozen=True)
-class Answers:
-    scores: np.ndarray  # As the finished model gives them.
-    unscaled: np.ndarray  # The same, but for the temperature.
-    text_share: np.ndarray | None
+class FinalStages:
+    """`dev` may be empty. Each stage then takes its prior."""
+
+    def __init__(
+        self, model: PostModel, score: Scorer, train: PostBatches, prior_weight: float
+    ) -> None:
+        self.model, self.score, self.train, self.prior_weight = model, score, train, prior_weight
+        self.target = TARGETS[model.head.target]
+        self.counts = self.target.indicators(train.labels, len(model.classes)).sum(axis=0)
+        self._fitted: dict[str, Any] = {}  # Each evidence's weights, by its config.
+
+    def fit(self, dev: PostBatches) -> dict[str, Any]:
+        """Returns what `metrics.json` should say."""
+        head, fallbacks, metrics = self.model.head, self.model.fallbacks, {}
+        scored = self._scored(dev)
+        own = np.ones(len(dev), bool)  # The head is judged only by the posts that it will answer.
+        if fallbacks:
+            own = ~np.asarray(fallbacks.replaces(scored.features))
+        if head.probes:
+            metrics["mix"] = self._fit_mixer(
+                head.probes, dev.select(own), scored.select(own), Priors()
+            )
+        head.temperature = self._temperature(scored.select(own).apply(head.mixed))
+        if fallbacks:
+            fallbacks.frequencies.assign(self.counts / len(self.train))
+            self._fit_fallbacks(dev, scored)
+        return metrics
+
+    def _fit_fallbacks(self, dev: PostBatches, scored: Scored) -> None:
+        head, fallbacks = self.model.head, self.model.fallbacks
+        assert fallbacks
+        if mixer := fallbacks.without_text:
+            photos = scored.select(dev.has("image"))
+            photos = replace(photos, scores=np.ones_like(photos.scores))
+            self._fit_mixer(mixer, dev, photos, PHOTO_ALONE)
+            mixer.soften(self._temperature(photos.apply(mixer)))
+        if mixer := fallbacks.without_photo:
+            texts = self._scored(dev.select(dev.has("text"), hidden=["image"]))
+            texts = texts.apply(head.mixed).apply(head.tempered)
+            self._fit_mixer(mixer, dev, texts, TEXT_ALONE)
+            mixer.soften(self._temperature(texts.apply(mixer)))
+
+    def _fit_mixer(
+        self, mixer: Mixer, dev: PostBatches, scored: Scored, priors: Priors
+    ) -> dict[str, float]:
+        for evidence in mixer.probes:
+            key = repr([type(evidence), simple_config(evidence)])
+            if key not in self._fitted:
+                evidence.fit(self.train, dev, self.target)
+                self._fitted[key] = evidence.get_weights()
+            evidence.set_weights(self._fitted[key])
+        return mixer.fit(scored, self.counts, self.prior_weight, priors)
+
+    def _temperature(self, scored: Scored) -> float:
+        return self.target.temperature(scored.labels, scored.scores) if len(scored) else 1.0
+
+    def _scored(self, posts: PostBatches) -> Scored:
+        if not len(posts):  # A training post shows the shapes.
+            return self._scored(self.train.select(np.arange(1))).select(slice(0))
+        outputs = self.score(posts)
+        return Scored(posts.labels, outputs["scores"], outputs["features"])
 
 
-def fit_final_stages(
-    model: PostModel, settings: Settings, score: Scorer, train: PostBatches, dev: PostBatches
-) -> tuple[float, dict[str, float] | None]:
-    """Returns the temperature, which the head is yet to be given, and the weights of its probes."""
-    temperature, mix = 1.0, None
-    own = dev  # The head is judged only by the posts that it will answer.
-    if model.fallbacks:
-        own = dev.select(~np.asarray(model.fallbacks.replaces(_present(model, dev))))
-    if probes := model.head.probes:
-        alone = _head_scores(model, score, own)
-        mix = probing.fit_probes(probes, train, own, alone, settings.prior_weight)
-    if len(own) and settings.fusion != "majority":
-        temperature = fit_temperature(own.labels, _head_scores(model, score, own))
-    if model.fallbacks:
-        _fit_fallbacks(model, score, train, dev, settings.prior_weight, temperature)
-    return temperature, mix
-
-
-def answer(model: PostModel, score: Scorer, posts: PostBatches, temperature: float) -> Answers:
-    is_gated = isinstance(model.head.fuser, GatedFusion)
-    outputs = score(posts, "scores", "text_share") if is_gated else score(posts, "scores")
-    scaled, unscaled = tempered(outputs["scores"], temperature), outputs["scores"]
-    if model.fallbacks:
-        features = _present(model, posts)
-        for probes in filter(None, (model.fallbacks.without_text, model.fallbacks.without_photo)):
-            features |= probing.pooled_features(probes, posts)
-        scaled = probing.in_passes(model.fallbacks.call, scaled, features)
-        unscaled = probing.in_passes(model.fallbacks.call, unscaled, features)
-    return Answers(scaled, unscaled, outputs.get("text_share"))
-
-
-def _fit_fallbacks(
-    model: PostModel,
-    score: Scorer,
-    train: PostBatches,
-    dev: PostBatches,
-    prior_weight: float,
-    temperature: float,
-) -> None:
-    assert model.fallbacks
-    counts = np.bincount(train.labels, minlength=len(model.classes))
-    model.fallbacks.frequencies.assign(counts / counts.sum())
-
-    def fit(probes: Probes, posts: PostBatches, scores: np.ndarray, priors: probing.Priors) -> None:
-        probing.solve_probes(probes, train, dev, solved=model.head.probes)
-        probing.weigh_probes(probes, train, posts, scores, prior_weight, priors)
-        if len(posts):
-            mixed = probing.in_passes(probes.call, scores, probing.pooled_features(probes, posts))
-            probes.soften(fit_temperature(posts.labels, mixed))
-
-    if probes := model.fallbacks.without_text:
-        posts = dev.select(dev.has(model.visual_input))
-        fit(probes, posts, np.ones((len(posts), len(counts)), np.float32), PHOTO_ALONE)
-    if probes := model.fallbacks.without_photo:
-        posts = dev.select(dev.has("text")).without_photos()
-        scores = tempered(_head_scores(model, score, posts), temperature)
-        fit(probes, posts, scores, TEXT_ALONE)
-
-
-def _head_scores(model: PostModel, score: Scorer, posts: PostBatches) -> np.ndarray:
-    if not len(posts):
-        return np.zeros((0, len(model.classes)), np.float32)
-    return score(posts, "scores")["scores"]
-
-
-def _present(model: PostModel, posts: PostBatches) -> Arrays:
-    """Which posts have each modality that the model reads."""
-    present = {"has_text": posts.has("text")} if model.tokenizer else {}
-    if model.decoder or model.object_decoder:
-        present["has_image"] = posts.has(model.visual_input)
-    return present
+def final_scores(model: PostModel, scored: Scored, *, tempered: bool = True) -> np.ndarray:
+    """From the fusion's own scores to those of the whole model."""
+    scored = scored.apply(model.head.mixed)
+    if tempered:
+        scored = scored.apply(model.head.tempered)
+    return (scored.apply(model.fallbacks) if model.fallbacks else scored).scores

@@ -7,22 +7,27 @@ from pathlib import Path
 from typing import Any
 
 from poikeras import __version__
+from poikeras.cache.features import VERSION as PREPROCESSING_VERSION
 from poikeras.catalog import find_encoder
-from poikeras.training.cache import VERSION as PREPROCESSING_VERSION
+from poikeras.config.base import ENCODER_OPTIONS, Config
 
-METHOD_VERSION = 2  # Raise it whenever the same settings and data would train another model.
-
-
-def run_identity(settings: dict[str, Any]) -> dict[str, Any]:
-    """From the fields of `Settings`. A local encoder is known by its files, not by its path."""
-    return settings | {
-        "text_encoder": _encoder_identity("text", settings["text_encoder"]),
-        "image_encoder": _encoder_identity("image", settings["image_encoder"]),
-        "poikeras version": [__version__, METHOD_VERSION, PREPROCESSING_VERSION],
-    }
+METHOD_VERSION = 3  # Raise it whenever the same settings and data would train another model.
 
 
-def _encoder_identity(modality: str, name: str) -> str:
+def run_identity(config: Config) -> dict[str, Any]:
+    """Its settings, in which a local file is known by its content and not by its path."""
+    identity = config.settings()
+    for name, modality in ENCODER_OPTIONS.items():
+        identity[name] = identity[name] and encoder_identity(modality, identity[name])
+    for name, declared in config.options().items():
+        if declared.is_path and identity.get(name):
+            identity[name] = {
+                key: _digest(Path(path).expanduser()) for key, path in identity[name].items()
+            }
+    return identity | {"poikeras version": [__version__, METHOD_VERSION, PREPROCESSING_VERSION]}
+
+
+def encoder_identity(modality: str, name: str) -> str:
     encoder = find_encoder(modality, name)
     source = Path(encoder.source)
     if source.is_file():

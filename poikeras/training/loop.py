@@ -8,18 +8,21 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from poikeras import progress
+from poikeras.config.base import Config
 from poikeras.errors import PoikerasError
-from poikeras.scoring.metrics import overall_scores
+from poikeras.scoring.targets import TARGETS
 from poikeras.training.batches import Batches
 from poikeras.training.checkpoint import Checkpoint, Position
-from poikeras.training.presets import Settings
-from poikeras.training.steps import Scorer, Trainable, Updater
+from poikeras.training.devices import Devices, computing_in
+from poikeras.training.optimizer import make_optimizer
+from poikeras.training.steps import Scorer, Updater
 
 SECONDS_BETWEEN_CHECKPOINTS = 300
 # On a small data set an epoch is a handful of steps, too few to judge progress by.
@@ -33,17 +36,13 @@ class Diverged(PoikerasError):
 
 
 class Loop:
+    """Trains the model that `score` runs. Both tasks use it."""
+
     def __init__(
-        self,
-        model: Trainable,
-        settings: Settings,
-        optimizer: keras.optimizers.Optimizer,
-        update: Updater,
-        score: Scorer,
-        checkpoint: Checkpoint | None,
+        self, config: Config, score: Scorer, devices: Devices, checkpoint: Checkpoint | None = None
     ) -> None:
-        self.model, self.settings, self.optimizer = model, settings, optimizer
-        self.update, self.score, self.checkpoint = update, score, checkpoint
+        self.config, self.score, self.devices, self.checkpoint = config, score, devices, checkpoint
+        self.model = model = score.model
         # All that training changes in the model: weights, batch statistics and dropout's seeds.
         self.changing = list(model.head.variables)
         self.changing += [v for encoder in model.tuned_encoders() for v in encoder.variables]
@@ -51,24 +50,47 @@ class Loop:
         self.best: list[np.ndarray] = []
         self.timed_out = False
 
-    def run(self, train: Batches, dev: Batches, deadline: float) -> None:
-        """Leaves the model with the weights of its best epoch."""
+    def run(self, train: Batches, dev: Batches, deadline: float) -> dict[str, Any]:
+        """Keeps the best epoch's weights, or with an empty `dev` the last. Returns the history."""
+        strategy, tuned = self.devices.strategy(self.config.batch_size), self.model.tuned_encoders()
+        policy = self.devices.policy if tuned else "float32"
+        steps = train.steps_per_epoch(self.config.batch_size)
+        with strategy.scope():
+            self.optimizer = make_optimizer(self.model, self.config, steps, policy)
+        if self.devices.names or tuned:
+            where = f"{strategy.num_replicas_in_sync} GPU(s)" if self.devices.names else "the CPU"
+            progress.say(f"Training on {where}, in {policy}.")
+        self.update = Updater(self.score, self.optimizer, strategy)
+        with computing_in(policy, [encoder.backbone for encoder in tuned]):
+            self._run_epochs(train, dev, deadline)
+        if policy != "float32":
+            self.score.retrace()  # To compute as the export will.
+        return {
+            "best_epoch": self.position.best_epoch,
+            "stopped_by_time_limit": self.timed_out,
+            "epochs": self.position.history,
+        }
+
+    def _run_epochs(self, train: Batches, dev: Batches, deadline: float) -> None:
         if self.checkpoint:
             self.position, self.best = self.checkpoint.restore(self._state())
         history = self.position.history
         if history or self.position.step:
             progress.say(f"Resuming after {len(history)} epoch(s), {self.position.step} step(s).")
         started, first_epoch = time.monotonic(), len(history)
-        steps = train.steps_per_epoch(self.settings.batch_size)
+        steps = train.steps_per_epoch(self.config.batch_size)
         while not (self.timed_out or self._finished(steps)):
             self._train_epoch(train, deadline)
             row = self._evaluate(dev)
             self._save()
             each = (time.monotonic() - started) / (len(history) - first_epoch)
-            left = min(each * (self.settings.epochs - len(history)), deadline - time.monotonic())
+            left = min(each * (self.config.epochs - len(history)), deadline - time.monotonic())
+            scores = f"loss {row['loss']:.3f}"
+            if len(dev):
+                scores += f", dev loss {row['dev_loss']:.3f}"
+                scores += f", dev macro F1 {100 * row['dev_macro_f1']:.1f}"
             progress.say(
-                f"Epoch {len(history)}/{self.settings.epochs}: loss {row['loss']:.3f}, dev loss "
-                f"{row['dev_loss']:.3f}, dev macro F1 {100 * row['dev_macro_f1']:.1f}, "
+                f"Epoch {len(history)}/{self.config.epochs}: {scores}, "
                 f"at most {progress.clock(max(left, 0))} left"
             )
         if self.timed_out:
@@ -79,13 +101,13 @@ class Loop:
     def _finished(self, steps_per_epoch: int) -> bool:
         done = len(self.position.history)
         stale = done - self.position.best_epoch
-        patience = self.settings.patience or math.inf
+        patience = self.config.patience or math.inf
         gave_up = stale >= patience and stale * steps_per_epoch >= PATIENCE_STEPS
-        return gave_up or done >= self.settings.epochs
+        return gave_up or done >= self.config.epochs
 
     def _train_epoch(self, train: Batches, deadline: float) -> None:
         at, epoch = self.position, len(self.position.history)
-        plan = train.shuffled(self.settings.batch_size, [self.settings.seed, epoch])
+        plan = train.shuffled(self.config.batch_size, [self.config.seed, epoch])
         saved = time.monotonic()
         with progress.bar(f"Epoch {epoch + 1}", len(plan) - at.step) as advance:
             for loss in self.update(train, plan[at.step :]):
@@ -102,33 +124,39 @@ class Loop:
 
     def _evaluate(self, dev: Batches) -> dict[str, float]:
         at = self.position
+        row = {"loss": at.loss_sum / at.step}
+        at.history.append(row)
         with self._averaged_weights():
-            outputs = self.score(dev, "scores", "loss")
-            row = {
-                "loss": at.loss_sum / at.step,
-                "dev_loss": float(outputs["loss"].mean()),
-                "dev_macro_f1": overall_scores(dev.labels, outputs["scores"].argmax(1))["macro_f1"],
-            }
-            at.history.append(row)
-            self._require_finite(row["dev_loss"], len(at.history))
-            gain = self._merit(row) > self._merit(at.history[at.best_epoch - 1])
-            if gain or not at.best_epoch or self.settings.select_by == "last":
-                at.best_epoch, self.best = len(at.history), [v.numpy() for v in self.changing]
+            if len(dev):
+                outputs, target = self.score(dev), TARGETS[self.config.target]
+                row["dev_loss"] = float(outputs["loss"].mean())
+                row["dev_macro_f1"] = target.macro_f1(dev.labels, outputs["scores"])
+                self._require_finite(row["dev_loss"], len(at.history))
+            is_chosen_on_dev = len(dev) and at.best_epoch and self.config.select_by != "last"
+            best_row = at.history[at.best_epoch - 1]
+            if not is_chosen_on_dev or self._merit(row) > self._merit(best_row):
+                at.best_epoch = len(at.history)
+                self.best = [variable.numpy() for variable in self.changing]
         at.step, at.loss_sum = 0, 0.0
         if self.checkpoint:
-            writer = tf.summary.create_file_writer(str(self.checkpoint.logs))
-            with writer.as_default(step=len(at.history)):
-                for name, value in row.items():
-                    tf.summary.scalar(name, value)
-            writer.close()
+            self._log(row, str(self.checkpoint.logs))
         return row
 
+    def _log(self, row: dict[str, float], folder: str) -> None:
+        """For TensorBoard. `tf.summary.scalar` would need that package."""
+        values = [{"tag": name, "simple_value": value} for name, value in row.items()]
+        writer = tf.summary.create_file_writer(folder)
+        with writer.as_default(step=len(self.position.history)):
+            summary = tf.compat.v1.Summary(value=values)
+            tf.summary.experimental.write_raw_pb(summary.SerializeToString())
+        writer.close()
+
     def _merit(self, row: dict[str, float]) -> tuple[float, float]:
-        return row["dev_macro_f1"] if self.settings.select_by == "macro_f1" else 0, -row["dev_loss"]
+        return row["dev_macro_f1"] if self.config.select_by == "macro_f1" else 0, -row["dev_loss"]
 
     @contextmanager
     def _averaged_weights(self) -> Iterator[None]:
-        weights = self.model.trainable_weights if self.settings.average_weights else []
+        weights = self.model.trainable_weights if self.config.average_weights else []
         current = [weight.numpy() for weight in weights]
         if weights:
             self.optimizer.finalize_variable_values(weights)

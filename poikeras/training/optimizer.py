@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from poikeras.training.presets import Settings
+from poikeras.config.base import Config
 from poikeras.training.steps import Trainable
 
 WARM_UP_SHARE = 0.1
@@ -41,11 +41,11 @@ class FusedAdam(keras.optimizers.Adam):
 
 
 def make_optimizer(
-    model: Trainable, settings: Settings, steps_per_epoch: int, policy: str
+    model: Trainable, config: Config, steps_per_epoch: int, policy: str
 ) -> keras.optimizers.Optimizer:
-    rate = settings.learning_rate
-    if settings.warm_up_and_decay:
-        steps = settings.epochs * steps_per_epoch
+    rate = config.learning_rate
+    if config.warm_up_and_decay:
+        steps = config.epochs * steps_per_epoch
         warm_up = int(WARM_UP_SHARE * steps)
         rate = keras.optimizers.schedules.CosineDecay(
             rate / (warm_up + 1), steps - warm_up, warmup_target=rate, warmup_steps=warm_up
@@ -54,10 +54,10 @@ def make_optimizer(
     decay = min(DECAY_PER_EPOCH / steps_per_epoch, MAX_DECAY)
     optimizer = FusedAdam(
         encoder_weights,
-        settings.encoder_rate_factor,
+        config.encoder_rate_factor,
         learning_rate=rate,
-        weight_decay=decay if settings.weight_decay else None,
-        use_ema=settings.average_weights,
+        weight_decay=decay if config.weight_decay else None,
+        use_ema=config.average_weights,
         ema_momentum=1 - 1 / min(steps_per_epoch, MAX_AVERAGED_STEPS),
     )
     vectors = [weight for weight in model.head.trainable_weights if weight.ndim < 2]

@@ -8,10 +8,15 @@ import numpy as np
 import tensorflow as tf
 
 from poikeras.encoders.layers import Encoder
+from poikeras.inputs.base import Arrays
+from poikeras.layers.base import Features, Tensors
 from poikeras.models.head import Head
-from poikeras.models.post_model import Tensors
+from poikeras.scoring.targets import TARGETS
 from poikeras.threads import map_ahead
-from poikeras.training.batches import Arrays, Batches
+from poikeras.training.batches import Batches
+
+SMALL_OUTPUTS = ("scores", "text_share", "loss")
+SMALL_FEATURES = ("present", "vector", "pooled")
 
 
 class Trainable(Protocol):
@@ -22,23 +27,13 @@ class Trainable(Protocol):
     @property
     def trainable_weights(self) -> list[keras.Variable]: ...
 
-    def encode(self, batch: Tensors, training: bool | None = None) -> Tensors: ...
+    def encode(self, batch: Features, training: bool | None = None) -> Features: ...
 
     def tuned_encoders(self) -> list[Encoder]: ...
 
 
-def _full_precision(batch: Tensors) -> Tensors:
-    return {
-        name: tf.cast(value, tf.float32) if value.dtype == tf.float16 else value
-        for name, value in batch.items()
-    }
-
-
-def _losses(outputs: Tensors, labels: tf.Tensor, class_weights: np.ndarray) -> tf.Tensor:
-    """Each post's class-weighted cross-entropy, averaged over the head's voters."""
-    log_likelihoods = tf.reduce_mean(tf.nn.log_softmax(outputs["logits"]), axis=1)
-    weights = tf.one_hot(labels, len(class_weights)) * class_weights
-    return -tf.reduce_sum(weights * log_likelihoods, axis=1)
+def _full_precision(value: tf.Tensor) -> tf.Tensor:
+    return tf.cast(value, tf.float32) if value.dtype == tf.float16 else value
 
 
 def _mean_over_devices(gradients: list[tf.Tensor]) -> list[tf.Tensor]:
@@ -51,34 +46,40 @@ def _mean_over_devices(gradients: list[tf.Tensor]) -> list[tf.Tensor]:
 
 
 class Scorer:
-    """Gives the head's outputs, `loss` and the encoders' pooled vectors for cached posts."""
+    """Gives the fusion's `scores`, `loss` and `text_share`, and the `features` less their steps."""
 
     def __init__(self, model: Trainable, class_weights: np.ndarray, batch_size: int) -> None:
-        self._model, self._class_weights, self._batch_size = model, class_weights, batch_size
+        self.model, self._class_weights, self._batch_size = model, class_weights, batch_size
         self.retrace()
 
     def retrace(self) -> None:
-        self._step: Callable[[Arrays], Tensors] | None = None
+        self._step: Callable[[Features], Tensors] | None = None
 
-    def _outputs(self, batch: Tensors) -> Tensors:
-        features = self._model.encode(_full_precision(batch), training=False)
-        outputs = self._model.head(features, training=False)
-        loss = _losses(outputs, batch["label"], self._class_weights)
-        return features | outputs | {"loss": loss}
+    def forward(self, batch: Features, training: bool) -> Tensors:
+        """The head's votes, with each example's class-weighted `loss`, and its `features`."""
+        features = self.model.encode(tf.nest.map_structure(_full_precision, batch), training)
+        outputs = self.model.head.vote(features, training)
+        target, labels = TARGETS[self.model.head.target], batch["example"]["label"]
+        losses = target.losses(outputs["logits"], labels, self._class_weights)
+        return outputs | {"loss": losses, "features": features}
 
-    def __call__(self, posts: Batches, *names: str, among: np.ndarray | None = None) -> Arrays:
-        plan = posts.sorted(self._batch_size, np.arange(len(posts)) if among is None else among)
+    def _small_outputs(self, batch: Features) -> Tensors:
+        outputs = self.forward(batch, training=False)
+        features = {side: _only(SMALL_FEATURES, own) for side, own in outputs["features"].items()}
+        return _only(SMALL_OUTPUTS, outputs) | {"features": features}
+
+    def __call__(self, examples: Batches) -> Arrays:
+        plan = examples.sorted(self._batch_size)
         if self._step is None:
-            signature = [posts.dataset(plan).element_spec]
-            self._step = tf.function(self._outputs, signature, autograph=False)
-        parts: dict[str, list[np.ndarray]] = {name: [] for name in names}
+            self._step = tf.function(self._small_outputs, [examples.specs()], autograph=False)
         # A thread reads ahead. A new dataset for each call would cost more than a small split does.
-        for batch in map_ahead(posts.read, plan, workers=1):
-            outputs = self._step(batch)
-            for name in names:
-                parts[name].append(outputs[name].numpy())
+        outputs = [self._step(batch) for batch in map_ahead(examples.read, plan, workers=1)]
         order = np.argsort(np.concatenate(plan))
-        return {name: np.concatenate(values)[order] for name, values in parts.items()}
+        return tf.nest.map_structure(lambda *parts: np.concatenate(parts)[order], *outputs)
+
+
+def _only(names: Sequence[str], tensors: Tensors) -> Tensors:
+    return {name: tensors[name] for name in names if name in tensors}
 
 
 class Updater:
@@ -89,14 +90,9 @@ class Updater:
     """
 
     def __init__(
-        self,
-        model: Trainable,
-        optimizer: keras.optimizers.Optimizer,
-        class_weights: np.ndarray,
-        strategy: tf.distribute.Strategy,
+        self, score: Scorer, optimizer: keras.optimizers.Optimizer, strategy: tf.distribute.Strategy
     ) -> None:
-        self._model, self._optimizer = model, optimizer
-        self._class_weights, self._strategy = class_weights, strategy
+        self._score, self._optimizer, self._strategy = score, optimizer, strategy
         self._step = tf.function(self._all_devices, autograph=False)
 
     def _all_devices(self, batches: Iterator[Tensors], batch_size: tf.Tensor) -> tf.Tensor:
@@ -105,11 +101,9 @@ class Updater:
 
     @tf.autograph.experimental.do_not_convert
     def _one_device(self, batch: Tensors, batch_size: tf.Tensor) -> tf.Tensor:
-        weights = self._model.trainable_weights
+        weights = self._score.model.trainable_weights
         with tf.GradientTape() as tape:
-            features = self._model.encode(_full_precision(batch), training=True)
-            outputs = self._model.head(features, training=True)
-            loss = tf.reduce_sum(_losses(outputs, batch["label"], self._class_weights)) / batch_size
+            loss = tf.reduce_sum(self._score.forward(batch, training=True)["loss"]) / batch_size
             scaled = self._optimizer.scale_loss(loss)
         gradients = tape.gradient(scaled, [w.value for w in weights], unconnected_gradients="zero")
         if isinstance(self._optimizer, keras.optimizers.LossScaleOptimizer):

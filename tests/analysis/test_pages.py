@@ -8,7 +8,7 @@ import pytest
 
 from poikeras.analysis import gallery
 from poikeras.analysis.explanation import Explanation, Part
-from poikeras.records.reader import Records
+from poikeras.posts.source import read_records
 
 
 def test_the_report_has_its_sections_and_holds_no_post(run, frame):
@@ -31,11 +31,11 @@ def test_the_stored_calibration_is_that_of_the_model(run, classifier):
 
 def test_the_posts_that_the_image_set_right(cli, table, tmp_path):
     cli("records", "--data", table, "--out", tmp_path / "records")
-    records = Records(tmp_path / "records")
-    split = records.splits["test"]
-    predicted = {"text": (split.labels + 1) % 8, "gate": split.labels}
-    page = gallery.set_right(split, np.arange(len(split)), predicted, records.classes)
-    assert page.count("<img") == page.count("text said") == split.has_image.sum()
+    records = read_records(tmp_path / "records")
+    rows = records.splits["test"]
+    predicted = {"text": (records.labels[rows] + 1) % 8, "gate": records.labels[rows]}
+    page = gallery.set_right(records, rows, predicted)
+    assert page.count("<img") == page.count("text said") == records.has("image", rows).sum()
 
 
 def test_explain_keeps_text_as_text_and_replaces_only_its_own_page(cli, run, frame, tmp_path):
@@ -55,14 +55,18 @@ def test_each_words_attention_is_that_of_its_tokens(classifier):
     )
     assert joined[1].attention == pytest.approx(apart[1].attention + apart[2].attention)
     assert joined[2].attention == pytest.approx(apart[3].attention)
-    long = classifier.explain("pizza " * 100)
-    assert (len(long.words), long.unread_words) == (62, 38)
+
+
+def test_words_past_the_token_limit_are_counted(make, table):
+    long = make(fusion="text", preset="paper", epochs=1).fit(table).explain("pizza " * 100)
+    assert len(long.words) == 48
+    assert "read the last 52 words" in long._repr_html_()
 
 
 @pytest.mark.parametrize(("probed", "shades"), [(False, [0.44, 0]), (True, [0, 0.5])])
 def test_words_are_shaded_by_attention_unless_probes_bypass_it(probed, shades):
     words = [Part(0.9, 0.01, "the"), Part(0.1, -0.4, "pizza")]
-    page = Explanation({"Food": 1.0}, None, None, words, 0, [], b"", probed)._repr_html_()
+    page = Explanation({"Food": 1.0}, None, {}, {"text": words}, 2, b"", probed)._repr_html_()
     found = re.findall(r'"word" style="background: rgba\(.*?([\d.]+)\)', page)
     assert list(map(float, found)) == shades
     assert ("Blue marks attention" in page) != probed

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import confusion_matrix, f1_score
 
+from poikeras.analysis.display import print_classes, print_scores
 from poikeras.analysis.report import render_report
-from poikeras.cli.display import print_classes, print_scores
 from poikeras.scoring.metrics import against_majority, score_report
 from tools import check_intervals as simulation
 

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from poikeras import PoikerasError
 from poikeras.data import json_files, tables
 from poikeras.data.layout import Layout
-from poikeras.data.overview import crossings
+from poikeras.data.overview import overlaps_between_splits
 from poikeras.data.posts import read_posts
 from poikeras.data.splits import SplitPosts
 from poikeras.data.writers import write_table
@@ -118,7 +118,7 @@ def test_what_crosses_splits_is_counted():
         }
     )
     posts = read_posts(frame.assign(label="a"), Layout(), labelled=True)
-    lines = crossings(SplitPosts(posts, ["a"], 0, photo_keys=[""] * len(posts)))
+    lines = overlaps_between_splits(SplitPosts(posts, ["a"], 0, photo_keys=[""] * len(posts)))
     assert [(line.split()[7], line[-6:]) for line in lines] == [
         ("text", "row 2."),
         ("place", "row 3."),
@@ -127,7 +127,7 @@ def test_what_crosses_splits_is_counted():
 
 @pytest.mark.parametrize("kind", WRITERS)
 def test_a_model_without_text_needs_no_text_column(kind, tmp_path):
-    path, layout = tmp_path / f"posts.{kind}", Layout(reads_text=False)
+    path, layout = tmp_path / f"posts.{kind}", Layout(reads=["image"])
     for frame in (FRAME, FRAME.drop(columns="Text")):
         WRITERS[kind](frame, path)
         rows = read_posts(path, layout, labelled=True).rows

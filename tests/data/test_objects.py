@@ -75,18 +75,18 @@ def test_the_commonest_objects_are_listed_and_reported(cli, table, objects, guid
 
 
 def test_an_object_model_is_never_run_on_text_alone_by_accident(make, table, guided):
-    with pytest.raises(PoikerasError, match="--objects"):
+    with pytest.raises(PoikerasError, match="with objects"):
         make(fusion="guided", objects=None).fit(table)
     classifier = copy.copy(guided)
-    reply = classifier._run.backend(
+    reply = classifier.run_.backend(
         text=[b""] * 4, objects=[b"", b"junk", OBJECTS[1], b"\xff" * 48]
     )
     assert reply["image_status"].tolist() == [b"none", b"unreadable", b"ok", b"unreadable"]
     assert np.isfinite(reply["scores"]).all()
-    classifier.layout = Layout()
-    with pytest.raises(PoikerasError, match="--objects"):
+    classifier.set_params(objects=None)
+    with pytest.raises(PoikerasError, match="with objects"):
         classifier.predict(table)
-    with pytest.raises(PoikerasError, match="--objects"):
+    with pytest.raises(PoikerasError, match="with objects"):
         classifier.predict(pd.DataFrame({"id": [1, 2], "text": "a"}))
 
 

@@ -83,7 +83,7 @@ def test_a_few_bad_photos_are_left_out_and_named(capsys):
     good = encoded(picture())
     photos = reader([good] * 40 + ["gone.jpg", b"junk"])
     assert list(photos.read([41, 0, 40])) == [b"", good, b""]
-    failures = Failures([photos])
+    failures = photos.failures()
     failures.add(photos.described())
     failures.report()
     assert "gone.jpg: no such file" in capsys.readouterr().err
@@ -91,13 +91,13 @@ def test_a_few_bad_photos_are_left_out_and_named(capsys):
 
 def test_a_wrong_folder_stops_the_job_at_once(tmp_path):
     with pytest.raises(PoikerasError, match=f"row 1: {tmp_path}/a.jpg: no such file"):
-        Failures([reader(["", str(tmp_path / "a.jpg"), "b.jpg", encoded(picture())])])
+        reader(["", str(tmp_path / "a.jpg"), "b.jpg", encoded(picture())]).failures()
 
 
 def test_the_only_photo_of_ten_posts_may_fail():
-    assert Failures([reader(["gone.jpg"] + [""] * 9)]).photos == 1
+    assert reader(["gone.jpg"] + [""] * 9).failures().photos == 1
     with pytest.raises(PoikerasError, match="2 of 2"):
-        Failures([reader(["gone.jpg"] * 2 + [""] * 8)])
+        reader(["gone.jpg"] * 2 + [""] * 8).failures()
 
 
 @pytest.mark.parametrize(("photos", "most"), [(1, 0), (2, 1), (10, 3), (60, 3), (200, 10)])

@@ -8,7 +8,7 @@ from PIL import Image
 from poikeras import PoikerasError
 from poikeras.data.groups import name_groups
 from poikeras.data.layout import Layout
-from poikeras.data.overview import crossings
+from poikeras.data.overview import overlaps_between_splits
 from poikeras.data.posts import read_posts
 from poikeras.data.splits import split_posts
 from tests.support import encoded, exif, picture
@@ -113,7 +113,7 @@ def test_copies_of_a_photo_stay_on_one_side_whatever_their_name_size_or_format(t
     data = split_posts(posts(image=copies, label=np.arange(160) // 80), 0)
     assert pd.factorize(np.array(data.photo_keys))[0].tolist() == np.repeat(range(40), 4).tolist()
     assert data.posts.rows["split"].groupby(np.arange(160) // 4).nunique().max() == 1
-    assert not crossings(data)
+    assert not overlaps_between_splits(data)
 
 
 def test_a_class_of_look_alikes_is_split_and_frees_no_other_copies():
@@ -123,7 +123,7 @@ def test_a_class_of_look_alikes_is_split_and_frees_no_other_copies():
     sides = data.posts.rows["split"].to_numpy()
     assert len(set(sides[:3])) == 3
     assert (sides[3::2] == sides[4::2]).all()
-    assert crossings(data)[0].startswith("2 dev or test post(s) share their photo")
+    assert overlaps_between_splits(data)[0].startswith("2 dev or test post(s) share their photo")
 
 
 def test_a_given_split_that_parts_copies_of_a_file_is_named(tmp_path):
@@ -131,7 +131,7 @@ def test_a_given_split_that_parts_copies_of_a_file_is_named(tmp_path):
         (tmp_path / name).write_bytes(photos(1)[0])
     images = [str(tmp_path / "a.jpg"), "", str(tmp_path / "b.jpg")]
     table = posts(image=images, label=list("aba"), split=["train", "train", "dev"])
-    (line,) = crossings(split_posts(table, 0))
+    (line,) = overlaps_between_splits(split_posts(table, 0))
     assert line.startswith("1 dev or test post(s) share their photo")
 
 
@@ -148,7 +148,7 @@ def test_a_given_split_that_parts_copies_of_a_file_is_named(tmp_path):
 )
 def test_a_placeholder_or_a_stock_caption_does_not_chain_the_table(columns):
     data = split_posts(posts(label=["a", "b"] * 100, **columns), 0)
-    assert not crossings(data)
+    assert not overlaps_between_splits(data)
     sides = data.posts.rows["split"]
     for half in (sides[:100], sides[100:]):
         assert 0.6 < (half == "train").mean() < 0.95

@@ -147,7 +147,7 @@ def test_photos_under_another_name_are_noticed(header, cell, content, tmp_path):
     pd.DataFrame({"text": "a", header: [None] * 3500 + [cell]}).to_parquet(path)
     with pytest.raises(PoikerasError, match=f"'{header}' holds {content}\\."):
         read_posts(path, Layout(), labelled=False)
-    assert len(read_posts(path, Layout(reads_photos=False), labelled=False)) == 3501
+    assert len(read_posts(path, Layout(reads=["text"]), labelled=False)) == 3501
 
 
 def test_photos_are_noticed_in_printed_lists_as_pillow_images_and_beside_a_blank_column():

@@ -1,4 +1,5 @@
 import zipfile
+from functools import partial
 
 import numpy as np
 import openpyxl
@@ -7,11 +8,11 @@ import pytest
 
 from poikeras import PoikerasError
 from poikeras.analysis import shares
-from poikeras.cli.tasks import TASKS
 from poikeras.data import tables, writers
-from poikeras.data.layout import Layout
-from poikeras.deploy.job import predict_table
+from poikeras.deploy.job import predict_in_chunks
 from poikeras.files import stamp, write_json
+from poikeras.posts.task import TASK
+from poikeras.runs.run import Run
 from tests.support import encoded, picture
 
 
@@ -29,7 +30,13 @@ class Lengths:
             raise KeyboardInterrupt
         self.seen += len(text)
         share = np.array([len(one) / 200 for one in text], np.float32)
-        return {"scores": np.stack([share, 1 - share], axis=1)}
+        labels = np.where(share >= 0.5, b"long", b"short")
+        return {"scores": np.stack([share, 1 - share], axis=1), "label": labels}
+
+
+def predict_table(backend, model, table, out, keep=()):
+    chunks = partial(TASK.chunks, backend, table, TASK.configure(), keep=keep)
+    predict_in_chunks(backend, model, chunks, out=out)
 
 
 @pytest.fixture
@@ -38,7 +45,7 @@ def predict(frame, tmp_path, monkeypatch):
 
     def predict(backend, posts=frame, model="a", out="out.csv", **options):
         posts.to_csv(tmp_path / "in.csv", index=False)
-        predict_table(backend, model, tmp_path / "in.csv", Layout(), out=tmp_path / out, **options)
+        predict_table(backend, model, tmp_path / "in.csv", out=tmp_path / out, **options)
         return (tmp_path / out).read_text()
 
     return predict
@@ -109,7 +116,7 @@ def test_parts_are_not_used_once_a_photos_bytes_change(tmp_path, monkeypatch):
     def predict(backend, seeds):
         photos = [encoded(picture(seed)) for seed in seeds]
         pd.DataFrame({"text": "a", "image": photos}).to_parquet(tmp_path / "in.parquet")
-        predict_table(backend, "a", tmp_path / "in.parquet", Layout(), out=tmp_path / "out.csv")
+        predict_table(backend, "a", tmp_path / "in.parquet", out=tmp_path / "out.csv")
         return backend.seen
 
     for seeds, scored in (([0, 1, 2], 1), ([3, 1, 2], 3)):
@@ -143,7 +150,7 @@ def command(cli, tmp_path, monkeypatch):
     write_json(tmp_path / "run" / "metrics.json", {"dev": {"confusion": [[9, 1], [1, 9]]}})
 
     def command(backend, *options):
-        monkeypatch.setattr("poikeras.cli.predict.open_run", lambda _: backend)
+        monkeypatch.setattr(Run, "backend", backend)
         return cli("predict", "run", "--data", "in.csv", *options)
 
     return command
@@ -199,7 +206,7 @@ def test_what_cannot_be_written_is_refused_before_scoring(
 
 def test_shares_of_too_many_classes_of_author_are_refused_before_scoring(command):
     authors = Lengths(limit=0)
-    authors.inputs, authors.classes = [TASKS["pan"].input], [str(n) for n in range(101)]
+    authors.inputs, authors.classes = ["author"], [str(n) for n in range(101)]
     assert "100 classes" in command(authors, "--shares", "out.csv")[2]
 
 

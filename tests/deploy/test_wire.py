@@ -56,7 +56,7 @@ def example(**fields):
 @given(st.text(), st.lists(st.binary()))
 def test_a_record_has_the_bytes_of_tensorflows_example(text, photos):
     image, texts = b"".join(photos), [text.encode()]
-    assert serialize("a", text, image, 3) == example(
+    assert serialize({"id": b"a", "text": text.encode(), "image": image, "label": 3}) == example(
         id=[b"a"], text=texts, image=[image], label=[3]
     )
     assert serialize_author("en", [text], photos) == example(

@@ -1,6 +1,5 @@
 import json
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,10 +7,10 @@ import pytest
 from scipy.stats import ttest_ind
 
 from poikeras import PoikerasError
-from poikeras.experiments import store
-from poikeras.experiments.compare import list_systems
+from poikeras.config.posts import PRESETS, PostConfig
+from poikeras.posts import compare
+from poikeras.posts.compare import list_systems
 from poikeras.training import identity
-from poikeras.training.presets import PRESETS, Choices
 
 
 @pytest.fixture
@@ -26,7 +25,7 @@ def stored_runs(folder):
 
 def test_fusions_are_crossed_only_with_the_encoders_they_use():
     systems = list_systems(
-        Choices(), ["majority", "text", "image", "gate"], ["bert"], ["vgg16", "dinov2"]
+        PostConfig.create(), ["majority", "text", "image", "gate"], ["bert"], ["vgg16", "dinov2"]
     )
     assert list(systems) == [
         "majority",
@@ -76,7 +75,7 @@ def test_compare_tabulates_and_resumes(
     assert rf"gated\_xatt & {100 * row['macro_f1']:.2f}" in (tmp_path / "results.tex").read_text()
     assert (tmp_path / "results.png").read_bytes().startswith(b"\x89PNG")
 
-    monkeypatch.setattr(store, "train", None)
+    monkeypatch.setattr(compare, "train", None)
     assert cli(*command)[:2] == (0, printed)
     assert cli(*command, "--set-right", page)[0] == 0
     assert "With the image, gated_xatt set" in page.read_text()
@@ -98,7 +97,7 @@ def test_tune_searches_on_dev_only_and_resumes(cli, options, frame, tiny, tmp_pa
     assert {run["settings"]["learning_rate"] for run in runs} == set(trials["learning_rate"])
     assert not any("test" in run for run in runs)
     assert_nothing_private(tmp_path, frame, tiny)
-    monkeypatch.setattr(store, "train", None)
+    monkeypatch.setattr(compare, "train", None)
     assert cli("tune", "--trials", 3, *options)[:2] == (0, printed)
 
 
@@ -116,10 +115,10 @@ def test_a_run_is_reused_only_while_all_that_decides_it_is_unchanged(
     def trains():
         return "It would train." in cli(*command)[2]
 
-    monkeypatch.setattr(store, "train", refuse)
+    monkeypatch.setattr(compare, "train", refuse)
     for change in ({"tuned_layers": 1}, {"probe_rank": 4}):
         with monkeypatch.context() as patch:
-            patch.setitem(PRESETS, "fast", replace(PRESETS["fast"], **change))
+            patch.setitem(PRESETS, "fast", change)
             assert trains()
     with monkeypatch.context() as patch:
         patch.setattr(identity, "METHOD_VERSION", identity.METHOD_VERSION + 1)

@@ -5,7 +5,7 @@ import json
 import pandas as pd
 import pytest
 
-from poikeras.experiments import store
+from poikeras.posts import compare
 from tests.stored.test_formats import unpack
 
 COMMANDS = {
@@ -57,17 +57,17 @@ def test_more_runs_under_another_split_are_refused(cli, stored, verb):
 
 
 def test_more_runs_under_the_same_split_reuse_no_old_score(cli, stored, monkeypatch):
-    folder, seeds, train = stored / "compare-posts-split", [], store.train
+    folder, seeds, train = stored / "compare-posts-split", [], compare.train
     (folder / "private-set-right.html").write_text("a post")
 
     def noted(choices, *arguments, **options):
         seeds.append(choices.seed)
         return train(choices, *arguments, **options)
 
-    monkeypatch.setattr(store, "train", noted)
+    monkeypatch.setattr(compare, "train", noted)
     more = ["--fusions", "majority", "--seeds", 3]
     code, printed, _ = cli(*command("compare", "posts-split"), *more)
     assert (code, seeds) == (0, [0, 1, 2])
     assert "STORED" not in printed
-    assert json.loads((folder / "experiment.json").read_text())["format_version"] == 2
+    assert json.loads((folder / "experiment.json").read_text())["format_version"] == 3
     assert not (folder / "private-set-right.html").exists()

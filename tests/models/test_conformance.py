@@ -23,7 +23,7 @@ def classifier(request, make, table, tmp_path_factory):
     classifier.folder = tmp_path_factory.mktemp(fusion) / "run"
     classifier.fit(table, out=classifier.folder)
     # The export has the very graph that the classifier would trace for itself.
-    classifier._run.backend = Export(classifier.folder / "export" / "1")
+    classifier.run_.backend = Export(classifier.folder / "export" / "1")
     classifier.posts = {name: INPUTS[name] for name in classifier.model_.input}
     classifier.scores = classifier.model_(classifier.posts).numpy()
     return classifier
@@ -44,23 +44,23 @@ def test_a_post_does_not_depend_on_padding_or_batch_mates(classifier):
 def test_it_uses_exactly_its_modalities(classifier, modality):
     posts = {k: v[::-1] if k == modality else v for k, v in classifier.posts.items()}
     changed = not np.allclose(classifier.model_(posts), classifier.scores, atol=1e-6, rtol=0)
-    assert changed == getattr(FUSIONS[classifier.choices.fusion], modality)
+    assert changed == (modality in FUSIONS[classifier.fusion].columns)
 
 
 def test_the_keras_file_gives_the_same_scores(classifier):
     model = keras.saving.load_model(classifier.folder / "model.keras")
     tensors = {name: tf.constant(values) for name, values in classifier.posts.items()}
     np.testing.assert_allclose(model(tensors), classifier.scores, atol=1e-6)
-    assert model.classes == classifier.classes_
+    assert model.classes == list(classifier.classes_)
     assert len(model.trainable_weights) == len(classifier.model_.trainable_weights)
 
 
 def test_the_export_gives_the_same_scores(classifier):
-    reply = classifier._run.backend(**classifier.posts)
+    reply = classifier.run_.backend(**classifier.posts)
     np.testing.assert_allclose(reply["scores"], classifier.scores, atol=1e-5)
     assert {len(value) for value in reply.values()} == {4}
     assert (reply["label"] == reply["classes"][range(4), reply["scores"].argmax(1)]).all()
-    assert ("text_share" in reply) == (classifier.choices.fusion in ("gate", "gmu", "gated_xatt"))
+    assert ("text_share" in reply) == (classifier.fusion in ("gate", "gmu", "gated_xatt"))
 
 
 def test_cached_features_give_the_scores_of_raw_posts(classifier, frame):
@@ -73,15 +73,15 @@ def test_an_explanation_gives_what_removing_a_part_does(classifier, frame):
     post = frame[frame["image"] != ""].iloc[0]
     why, uses = (
         classifier.explain("the pizza 😍", post["image"]),
-        FUSIONS[classifier.choices.fusion],
+        FUSIONS[classifier.fusion].columns,
     )
     texts, images = ["the pizza 😍", "the 😍", "the pizza 😍"], [post["image"], post["image"], ""]
     scores = classifier.predict_proba(pd.DataFrame({"text": texts, "image": images}))
-    whole, *fewer = scores[:, classifier.classes_.index(why.predicted)]
+    whole, *fewer = scores[:, classifier.model_.classes.index(why.predicted)]
     assert why.scores[why.predicted] == pytest.approx(scores[0].max(), abs=1e-5)
-    changes = [why.words[1].change if uses.text else 0, why.image_change or 0]
+    changes = [why.words[1].change if "text" in uses else 0, why.image_change or 0]
     np.testing.assert_allclose(changes, np.subtract(fewer, whole), atol=1e-5)
-    assert bool(why.regions) == (uses.image or uses.objects)
-    if classifier.choices.fusion in ("xatt", "gated_xatt", "guided"):
+    assert bool(why.regions) == ("image" in uses or "objects" in uses)
+    if classifier.fusion in ("xatt", "gated_xatt", "guided"):
         assert sum(region.attention for region in why.regions) == pytest.approx(1, abs=1e-4)
     assert why.predicted.replace("&", "&amp;") in why._repr_html_()

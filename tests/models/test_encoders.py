@@ -5,7 +5,7 @@ import tensorflow as tf
 
 from poikeras import PoikerasError
 from poikeras.encoders.pretrained import load_image_encoder, load_text_encoder
-from poikeras.training import average_image
+from poikeras.inputs import average_image
 from tests.support import IMAGES, TEXTS, encoded, picture
 
 

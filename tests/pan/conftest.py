@@ -1,11 +1,11 @@
 import shutil
 
 import pytest
-import tensorflow as tf
 
 from pan2018 import training
 from pan2018.demo import write_demo
 from pan2018.encoded import Encoders
+from pan2018.presets import AuthorConfig
 
 
 @pytest.fixture(scope="session")
@@ -22,13 +22,10 @@ def corpus(demo, tmp_path):
 
 @pytest.fixture(scope="session")
 def encoders():
-    return Encoders(max_tweets=50)
+    return Encoders(AuthorConfig.create())
 
 
 @pytest.fixture(autouse=True)
 def quick_fits(encoders, monkeypatch):
-    """Fits share their encoders. Optimising graphs would take longer than running these few."""
+    """Fits share their encoders."""
     monkeypatch.setattr(training, "Encoders", lambda _: encoders)
-    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
-    yield
-    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})

@@ -29,7 +29,7 @@ def add_author(corpus, author_id, label, tweets=(), photos=()):
 
 def run_table(profiler, name):
     """One of the CSV files that `save` would write, without the cost of an export."""
-    return pd.read_csv(io.BytesIO(profiler._run.files[name]), dtype={"id": str})
+    return pd.read_csv(io.BytesIO(profiler.run_.files[name]), dtype={"id": str})
 
 
 @contextmanager

@@ -101,7 +101,7 @@ def test_training_authors_are_known_by_content_and_not_by_id(copied, tmp_path):
 
 def test_a_run_without_fingerprints_says_that_it_cant_tell(copied, monkeypatch):
     folder, profiler = copied
-    monkeypatch.delitem(profiler._run.files, "fingerprints.npz")
+    monkeypatch.delitem(profiler.run_.files, "fingerprints.npz")
     with pytest.warns(UserWarning, match="can't tell"):
         assert profiler.evaluate(folder / "test")["posts"] == 12
 

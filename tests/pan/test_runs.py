@@ -14,15 +14,14 @@ import poikeras
 from pan2018.corpus import find_authors
 from pan2018.demo import write_demo
 from pan2018.encoded import Encoders
-from pan2018.features import Features
-from pan2018.presets import Recipe
-from pan2018.source import Corpus, open_source
+from pan2018.features import AuthorFeatures
+from pan2018.presets import AuthorConfig
+from pan2018.source import open_source
 from pan2018.systems import Systems
 from pan2018.tweets import read_tweets
 from poikeras.deploy.saved import Export
 from poikeras.deploy.server import start_server
 from poikeras.records.schema import serialize_author
-from poikeras.training.presets import Choices
 from tests.pan.support import eagerly, write_tweets
 from tests.support import IMAGES
 
@@ -196,8 +195,9 @@ def test_the_shared_tasks_xml(pan_run, data, tmp_path, monkeypatch):
 def test_an_account_stays_on_one_side(corpus, tmp_path):
     ids = sorted(path.stem for path in corpus.glob("en/text/*"))
     (tmp_path / "groups").write_text("".join(f"{id}:::{n // 3}\n" for n, id in enumerate(ids)))
-    with open_source(Corpus(data=corpus, groups=tmp_path / "groups"), photos=False) as source:
-        features = Features(source.authors["en"], Recipe(choices=Choices()), Encoders(1))
+    config = AuthorConfig.create(groups=tmp_path / "groups")
+    with open_source(corpus, config, photos=False) as source:
+        features = AuthorFeatures(source.authors["en"], config, Encoders(config))
         trial = Systems(features, source.members["en"], seed=0).trial
     fitted, held_out = (
         {ids.index(features.authors.ids[row]) // 3 for row in rows}
@@ -252,8 +252,8 @@ def test_compare_gives_three_tables_from_records(cli, demo, tiny, tmp_path):
     [
         (["--task", "pan", "--text-system", "avg_fast"], "--word-vectors en=FILE"),
         (["--task", "pan", "--text-system", "tri"], "Unknown text system"),
-        (["--task", "pan", "--word-vectors", "en=a", "--word-vectors", "en=b"], "two files"),
-        (["--task", "pan", "--group", "user"], "see --groups"),
+        (["--task", "pan", "--word-vectors", "en=a", "--word-vectors", "en=b"], "once for each"),
+        (["--task", "pan", "--group", "user"], "It takes --test-data, --groups"),
         (["--language", "en"], "don't apply to the task poi"),
     ],
 )

@@ -53,12 +53,14 @@ def fitted(tiny, demo):
     return fitted
 
 
-@pytest.mark.parametrize("fusion", [name for name in FUSIONS if not FUSIONS[name].objects])
+@pytest.mark.parametrize(
+    "fusion", [name for name in FUSIONS if "objects" not in FUSIONS[name].columns]
+)
 def test_a_reloaded_model_gives_the_scores_of_training(fitted, demo, fusion, tmp_path):
     profiler = fitted(fusion)
     expected = run_table(profiler, "predictions.csv")
     profiler.model_.save(tmp_path / "model.keras")
-    profiler._run.model = keras.saving.load_model(tmp_path / "model.keras")
+    profiler.run_.model = keras.saving.load_model(tmp_path / "model.keras")
     table = profiler.predict(demo / "test", languages=set(expected["language"]))
     pd.testing.assert_frame_equal(table, expected, check_dtype=False, atol=1e-4)
     assert (table["p_cook"].std() > 1e-4) == (fusion != "majority")
@@ -67,7 +69,7 @@ def test_a_reloaded_model_gives_the_scores_of_training(fitted, demo, fusion, tmp
 @pytest.mark.parametrize("fusion", ["voting", "gmu", "gated_xatt"])
 def test_an_author_with_one_modality_gets_that_modalitys_answer(fitted, fusion):
     contents = [(["soup bread"], []), ([" "], [IMAGES[1]]), ([], [b"junk"])]
-    reply = fitted(fusion)._run.backend(author=[serialize_author("en", *one) for one in contents])
+    reply = fitted(fusion).run_.backend(author=[serialize_author("en", *one) for one in contents])
     writer, photographer, nobody = reply["scores"]
     np.testing.assert_array_equal(writer, reply["text_scores"][0])
     np.testing.assert_array_equal(photographer, reply["image_scores"][1])
@@ -77,7 +79,7 @@ def test_an_author_with_one_modality_gets_that_modalitys_answer(fitted, fusion):
 
 @pytest.mark.parametrize("fusion", ["text", "gate"])
 def test_ops_that_a_deterministic_gpu_refuses_stay_on_the_cpu(fitted, fusion):
-    graph = fitted(fusion)._run.backend._answer.graph.as_graph_def()
+    graph = fitted(fusion).run_.backend._answer.graph.as_graph_def()
     nodes = [node for function in graph.library.function for node in function.node_def]
     devices = {node.device for node in nodes if node.op in REFUSED_ON_GPU}
     assert devices == {"/device:CPU:0"}
@@ -90,12 +92,15 @@ def test_two_devices_give_the_scores_of_one(fitted, tiny, demo, monkeypatch):
     np.testing.assert_allclose(two, one, atol=1e-4)
 
 
-def reloaded(profiler, folder, *, version=2):
+def reloaded(profiler, folder, *, version=3):
     """Through a run folder that lacks the export, which is slow to make."""
-    config = profiler._run.config
-    if version == 1:
-        names = ("fusion", "preset", "seed", "text_system", "grouped")
-        config = config | {"settings": {name: config["settings"][name] for name in names}}
+    config = dict(profiler.run_.config)
+    if version < 3:
+        always = ("fusion", "preset", "seed", "text_system", "grouped")
+        config["settings"] = {name: config["settings"][name] for name in always}
+        options, local = config.pop("options"), config.pop("local")
+        if version == 2:
+            config["settings"] |= options | {"local": local}
     profiler.model_.save(folder / "model.keras")
     (folder / "config.json").write_text(json.dumps(config))
     (folder / "metrics.json").write_text(json.dumps(profiler.metrics_))
@@ -106,11 +111,11 @@ def test_a_loaded_run_trains_again_with_its_own_options(demo, tmp_path):
     options = {"text_encoder": "e5", "image_encoder": "vgg16", "epochs": 7, "dropout": 0.0}
     first = pan2018.AuthorProfiler(fusion="majority", seed=3, verbose=False, **options)
     again = reloaded(first.fit(demo, languages=["en"]), tmp_path).fit(demo, languages=["en"])
-    assert again.recipe == first.recipe
+    assert again.get_params() == first.get_params()
     assert again.metrics_ == first.metrics_
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 @pytest.mark.parametrize(
     ("fusion", "option"), [("text", "word_vectors"), ("image", "image_encoder")]
 )
@@ -118,6 +123,6 @@ def test_a_loaded_run_refuses_to_swap_what_was_a_path(
     fitted, demo, tmp_path, fusion, option, version
 ):
     profiler = reloaded(fitted(fusion), tmp_path, version=version)
-    with pytest.raises(PoikerasError, match=f"and pass .*{option}"):
+    with pytest.raises(PoikerasError, match=f"set_params: .*{option}"):
         profiler.fit(demo)
-    assert "/" not in json.dumps(profiler._run.config["settings"])
+    assert "/" not in json.dumps(profiler.run_.config["settings"])

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from poikeras import PoikerasError
-from poikeras.records import writer
-from poikeras.records.reader import Records
+from poikeras.posts import records as writer
+from poikeras.posts.source import read_records
 
 
 @pytest.fixture
@@ -16,11 +16,11 @@ def folder(cli, table, tmp_path, monkeypatch):
 
 
 def test_records_hold_every_post_unchanged(folder, frame):
-    records, found = Records(folder), {}
-    for split in records.splits.values():
-        texts, images = (split.stream(name).as_numpy_iterator() for name in ("text", "image"))
-        for post, text, image, label in zip(split.ids, texts, images, split.labels, strict=True):
-            found[int(post)] = (text.decode(), image, records.classes[label])
+    records, found = read_records(folder), {}
+    for rows in records.splits.values():
+        for row, image in zip(rows, records.values("image", rows), strict=True):
+            post = records.rows.iloc[row]
+            found[int(post["id"])] = (post["text"], image, records.classes[post["label"]])
     assert found == {
         row.id: (row.text, Path(row.image).read_bytes() if row.image else b"", row.label)
         for row in frame.itertuples()
@@ -28,7 +28,7 @@ def test_records_hold_every_post_unchanged(folder, frame):
     train = records.manifest.splits["train"]
     assert len(train.shards) == 3
     assert train.posts == sum(train.classes.values()) == len(records.splits["train"])
-    assert train.with_image == records.splits["train"].has_image.sum()
+    assert train.with_image == records.has("image", records.splits["train"]).sum()
 
 
 def test_training_on_records_equals_training_on_their_table(folder, table, make):
@@ -42,14 +42,14 @@ def test_a_damaged_shard_is_named(folder, damage):
     shard = folder / "train-00001.tfrecord"
     shard.write_bytes(damage(shard.read_bytes()))
     with pytest.raises(PoikerasError, match="train-00001"):
-        Records(folder)
+        read_records(folder)
 
 
 def test_a_newer_format_is_refused(folder):
     manifest = json.loads((folder / "manifest.json").read_text())
     (folder / "manifest.json").write_text(json.dumps(manifest | {"format_version": 99}))
     with pytest.raises(PoikerasError, match="Upgrade poikeras"):
-        Records(folder)
+        read_records(folder)
 
 
 def test_existing_records_are_not_overwritten(folder, cli, table):
@@ -61,10 +61,10 @@ def test_existing_records_are_not_overwritten(folder, cli, table):
 def test_records_go_through_tensorflows_file_systems(cli, table, folder, tmp_path):
     url = (tmp_path / "by-url").as_uri()
     assert cli("records", "--data", table, "--out", url)[0] == 0
-    assert Records(url).digest() == Records(folder).digest()
+    assert read_records(url).digest() == read_records(folder).digest()
     assert "already exists" in cli("records", "--data", table, "--out", url)[2]
     options = ["--fusion", "majority", "--out", tmp_path / "run"]
-    counts = [split.classes["Food"] for split in Records(url).manifest.splits.values()]
+    counts = [split.classes["Food"] for split in read_records(url).manifest.splits.values()]
     assert sum(counts) == 20
     assert "{:9}{:9}{:9}  Food".format(*counts) in cli("fit", "--data", url, *options)[2]
 

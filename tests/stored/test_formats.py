@@ -18,8 +18,9 @@ import pan2018
 import poikeras
 from pan2018.records import Records as AuthorRecords
 from poikeras.deploy.saved import Export
-from poikeras.experiments.folder import read_description, read_run
-from poikeras.records.reader import Records
+from poikeras.experiments.folder import read_description, read_result
+from poikeras.posts.source import read_records
+from poikeras.records.location import Location
 
 
 def unpack(name, folder):
@@ -38,7 +39,7 @@ def stored(tmp_path_factory):
 
 @pytest.mark.parametrize(("version", "sizes", "classes"), [(1, [16, 8, 8], 8), (2, [12, 6, 6], 3)])
 def test_records(stored, version, sizes, classes):
-    records = Records(stored[version] / "records")
+    records = read_records(stored[version] / "records")
     assert [len(split) for split in records.splits.values()] == sizes
     assert len(records.classes) == classes
 
@@ -55,7 +56,7 @@ def test_run_folder_and_export(stored, version):
     np.testing.assert_allclose(scores, expected["scores"], atol=1e-4)
     reply = Export(folder / "run" / "export" / "1")(text=texts, image=images)
     np.testing.assert_allclose(reply["scores"], expected["scores"], atol=1e-4)
-    with mock.patch("poikeras.estimator.export_model"):  # The next test exports an old model.
+    with mock.patch("poikeras.deploy.export.export_model"):  # The next test exports an old model.
         assert (classifier.save(folder / "again") / "report.html").exists()
 
 
@@ -81,7 +82,7 @@ def test_a_stored_experiment_opens(stored):
     folder = stored[2] / "compare"
     assert read_description(folder, {"kind": "compare"})["format_version"] == 2
     (path,) = (folder / "runs").glob("*.json")
-    assert read_run(path)["test"]["accuracy"] == pytest.approx(1 / 3)
+    assert read_result(path)["test"]["accuracy"] == pytest.approx(1 / 3)
 
 
 @pytest.mark.parametrize("preset", ["default", "best"])
@@ -96,9 +97,11 @@ def test_runs_with_probes_tuned_layers_and_siglip(preset, tmp_path):
 @pytest.mark.parametrize("version", [1, 2])
 def test_an_author_run_and_its_records(tmp_path, version):
     unpack(f"authors-{version}", tmp_path)
-    authors = AuthorRecords(tmp_path / "records").authors("en")
-    assert (len(authors), authors.training) == (12, 8)
-    records = list(tf.data.TFRecordDataset(authors.shards).as_numpy_iterator())[8:]
+    authors = AuthorRecords(Location(tmp_path / "records")).authors("en")
+    assert (len(authors), len(authors.splits["train"])) == (12, 8)
+    records = list(
+        tf.data.TFRecordDataset(list(map(str, authors.content.shards))).as_numpy_iterator()
+    )[8:]
     expected = pd.read_csv(tmp_path / "run" / "predictions.csv").filter(like="p_")
     profiler = pan2018.load(tmp_path / "run")
     np.testing.assert_allclose(profiler.model_({"author": records}), expected, atol=1e-4)

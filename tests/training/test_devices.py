@@ -1,5 +1,4 @@
 import os
-from dataclasses import replace
 from types import SimpleNamespace
 
 import keras
@@ -7,17 +6,16 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from poikeras.data.layout import Layout
+from poikeras.config.posts import PRESETS, PostConfig
 from poikeras.deploy.export import export_model
 from poikeras.deploy.saved import Export
+from poikeras.posts.source import open_posts
+from poikeras.posts.training import train
 from poikeras.training import devices
 from poikeras.training.batches import Batches
 from poikeras.training.devices import Devices, computing_in, policy_for
 from poikeras.training.optimizer import FusedAdam
-from poikeras.training.presets import PRESETS, Choices
-from poikeras.training.run import train
-from poikeras.training.source import open_source
-from poikeras.training.steps import Updater
+from poikeras.training.steps import Scorer, Updater
 from poikeras.training.workspace import open_workspace
 from tests.support import IMAGES, TEXTS, TWO, python
 
@@ -27,7 +25,7 @@ def source(frame):
     """87 training posts in unbalanced classes, which no batch size or device count divides."""
     frame["label"] = frame["label"].where(frame["label"].isin(["Food", "Nightlife Spot"]), "Other")
     frame["split"] = ["train"] * 87 + ["dev"] * 73
-    with open_source(frame, Layout()) as source:
+    with open_posts(frame, PostConfig.create(), ["concat"]) as source:
         yield source
 
 
@@ -35,9 +33,11 @@ def source(frame):
     ("fusion", "preset"), [("gated_xatt", "fast"), ("gmu", "fast"), ("gate", "paper")]
 )
 def test_two_devices_give_the_weights_of_one(source, tiny, monkeypatch, fusion, preset):
-    monkeypatch.setitem(PRESETS, preset, replace(PRESETS[preset], text_dropout=0, image_dropout=0))
-    choices = Choices(fusion=fusion, preset=preset, dropout=0, epochs=2, batch_size=9, **tiny)
-    choices = replace(choices, learning_rate=1e-3 if preset == "fast" else 1e-4)
+    monkeypatch.setitem(PRESETS, preset, PRESETS[preset] | {"text_dropout": 0, "image_dropout": 0})
+    choices = PostConfig.create(
+        fusion=fusion, preset=preset, dropout=0, epochs=2, batch_size=9, **tiny
+    )
+    choices = choices.change(learning_rate=1e-3 if preset == "fast" else 1e-4)
     one, two = (train(choices, source, devices=Devices(names)).model for names in ((), TWO))
     assert isinstance(two.trainable_weights[0].value, tf.distribute.DistributedValues)
     for a, b in zip(one.weights, two.weights, strict=True):
@@ -49,9 +49,9 @@ def test_two_devices_give_the_weights_of_one(source, tiny, monkeypatch, fusion, 
 )
 def test_mixed_precision_on_two_devices_exports_float32(source, tiny, tmp_path, policy, fusion):
     with open_workspace(tmp_path / "run") as workspace:
-        choices = Choices(fusion=fusion, preset="best", epochs=3, batch_size=9, **tiny)
+        choices = PostConfig.create(fusion=fusion, preset="best", epochs=3, batch_size=9, **tiny)
         trained = train(choices, source, devices=Devices(TWO, policy), workspace=workspace)
-    losses = [row["loss"] for row in trained.metrics["training"]["epochs"]]
+    losses = [row["dev_loss"] for row in trained.metrics["training"]["epochs"]]
     assert losses[-1] < losses[0]
     expected = trained.model({"text": TEXTS, "image": IMAGES})
     export = Export(export_model(trained.model, tmp_path / "models"))
@@ -69,12 +69,12 @@ def test_mixed_precision_on_two_devices_exports_float32(source, tiny, tmp_path, 
 
 def test_an_overflow_on_the_second_device_skips_the_step():
     class Posts(Batches):
-        def read(self, positions):
+        def sides(self, positions):
             values = np.array([[1], [3], [1e5]], np.float32)  # The last is too large for float16.
-            return {"values": values[positions], "label": self.labels[positions]}
+            return {"text": {"vector": values[positions]}}
 
-    def head(batch, training):
-        logits = tf.cast(batch["values"], tf.float16) * tf.cast(weight.value, tf.float16)
+    def vote(features, training):
+        logits = tf.cast(features["text"]["vector"], tf.float16) * tf.cast(weight.value, tf.float16)
         return {"logits": tf.cast(logits, tf.float32)[:, None]}
 
     strategy = Devices(TWO).strategy(2)
@@ -82,8 +82,9 @@ def test_an_overflow_on_the_second_device_skips_the_step():
         weight = keras.Variable([0.0, 0.0])
         optimizer = keras.optimizers.LossScaleOptimizer(keras.optimizers.SGD(1.0), initial_scale=8)
         optimizer.build([weight])
+    head = SimpleNamespace(vote=vote, target="one_label")
     model = SimpleNamespace(head=head, trainable_weights=[weight], encode=lambda x, training: x)
-    update = Updater(model, optimizer, np.ones(2, np.float32), strategy)
+    update = Updater(Scorer(model, np.ones(2, np.float32), 2), optimizer, strategy)
     steps = update(Posts(np.zeros(3, int), np.zeros(3)), np.array([[0, 2], [0, 1]]))
     next(steps)
     assert weight.numpy().tolist() == [0, 0]

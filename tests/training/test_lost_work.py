@@ -9,7 +9,10 @@ import pytest
 import tensorflow as tf
 
 import poikeras
-from poikeras import PoikerasError, estimator, run_folder
+from poikeras import PoikerasError
+from poikeras.deploy import export
+from poikeras.runs import folder as run_folder
+from poikeras.runs.run import export_of
 from poikeras.training import checkpoint
 
 pytestmark = pytest.mark.usefixtures("empty_exports")
@@ -91,7 +94,7 @@ def test_a_damaged_checkpoint_is_named_and_kept(make, table, killed, kept):
     else:
         content = content[: int(kept * len(content))]
     (killed / CHECKPOINT).write_bytes(content)
-    with pytest.raises(PoikerasError, match=r"checkpoint\.npz is damaged.*--overwrite"):
+    with pytest.raises(PoikerasError, match=r"checkpoint\.npz is damaged.*overwrite=True"):
         make(fusion="text").fit(table, out=killed)
     assert (killed / CHECKPOINT).read_bytes() == content
     assert make(fusion="majority").fit(table, out=killed, overwrite=True).metrics_["test"]
@@ -117,7 +120,7 @@ def test_tensorflows_word_of_a_full_disk_is_no_traceback(cli, table, tmp_path, m
 def test_a_failed_export_leaves_a_run_that_one_command_completes(cli, make, table, tmp_path):
     classifier, out = make(fusion="majority"), tmp_path / "my run"
     with pytest.MonkeyPatch.context() as patch, pytest.raises(PoikerasError) as failure:
-        patch.setattr(estimator, "export_model", raising(RuntimeError("no such op")))
+        patch.setattr(export, "export_model", raising(RuntimeError("no such op")))
         classifier.fit(table, out=out)
     message, _, command = str(failure.value).partition("To complete the run: poikeras ")
     assert message.startswith("The export failed: no such op.")
@@ -125,13 +128,13 @@ def test_a_failed_export_leaves_a_run_that_one_command_completes(cli, make, tabl
     assert (out / "report.html").exists()
     assert cli(*shlex.split(command))[0] == 0
     (out / "export" / "1").rmdir()
-    assert run_folder.export_of(out).is_dir()
+    assert export_of(out).is_dir()
 
 
 @pytest.mark.parametrize("error", [RuntimeError(), KeyboardInterrupt()], ids=repr)
 def test_half_a_run_never_replaces_a_whole_one(majority, run, tmp_path, monkeypatch, error):
     earlier = shutil.copytree(run, tmp_path / "run")
-    monkeypatch.setattr(estimator, "export_model", raising(error))
+    monkeypatch.setattr(export, "export_model", raising(error))
     with pytest.raises((PoikerasError, KeyboardInterrupt), match=r"^$|run-2, and the earlier run"):
         majority.save(earlier, overwrite=True)
     assert {path.name for path in earlier.iterdir()} == {path.name for path in run.iterdir()}
@@ -141,7 +144,7 @@ def test_half_a_run_never_replaces_a_whole_one(majority, run, tmp_path, monkeypa
 
 def test_a_model_is_recovered_after_a_kill_in_its_export(majority, make, table, tmp_path):
     with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(estimator, "export_model", raising(SystemExit()))
+        patch.setattr(export, "export_model", raising(SystemExit()))
         majority.save(tmp_path / "run")
     with pytest.raises(PoikerasError, match=r"killed while it exported.*poikeras finish"):
         make().fit(table, out=tmp_path / "run")

@@ -3,8 +3,10 @@ import pytest
 from scipy.special import softmax
 from sklearn.kernel_ridge import KernelRidge
 
-from poikeras.models.probes import Probes
-from poikeras.training import probing
+from poikeras.evidence import probe as probing
+from poikeras.evidence.mixer import Mixer, Priors, Scored
+from poikeras.evidence.probe import Probe
+from poikeras.scoring.targets import OneLabel
 
 
 class Posts:
@@ -22,11 +24,20 @@ class Posts:
     def has(self, modality):
         return self.has_image | (modality == "text")
 
-    def vectors(self, modality, positions):
+    def pooled(self, modality, positions):
         return getattr(self, modality)[positions]
 
     def features(self):
-        return {"text_vector": self.text, "image_vector": self.image, "has_image": self.has_image}
+        sides = ("text", "image")
+        return {side: {"vector": getattr(self, side), "present": self.has(side)} for side in sides}
+
+
+def unfitted(widths, class_count, rank):
+    mixer = Mixer(
+        [Probe(side, width, class_count, rank) for side, width in widths.items()], class_count
+    )
+    mixer.build()
+    return mixer
 
 
 def clueless(posts):
@@ -34,8 +45,11 @@ def clueless(posts):
 
 
 def fitted(train, dev, fusion=clueless):
-    probes = Probes({"text": 6, "image": 6}, 2, rank=256)
-    return probes, probing.fit_probes(probes, train, dev, fusion(dev), prior_weight=0.5)
+    probes = unfitted({"text": 6, "image": 6}, 2, rank=256)
+    for probe in probes.probes:
+        probe.fit(train, dev, OneLabel())
+    scored = Scored(dev.labels, fusion(dev), dev.features())
+    return probes, probes.fit(scored, np.bincount(train.labels), 0.5, Priors())
 
 
 def accuracy(probes, posts, fusion=clueless):
@@ -44,7 +58,7 @@ def accuracy(probes, posts, fusion=clueless):
 
 def test_unfitted_probes_change_nothing():
     scores = softmax(np.random.default_rng(0).normal(size=(5, 2)), axis=1).astype("f4")
-    probes = Probes({"text": 6, "image": 6}, 2, rank=4)
+    probes = unfitted({"text": 6, "image": 6}, 2, rank=4)
     np.testing.assert_allclose(probes(scores, Posts(5, 0).features()), scores, atol=1e-6)
 
 
@@ -61,8 +75,7 @@ def test_a_probe_is_kernel_ridge_regression(monkeypatch):
     targets = np.eye(2)[train.labels]
     expected = KernelRidge(alpha=0.7, kernel=kernel).fit(x, targets - targets.mean(0)).predict(z)
     probes, _ = fitted(train, Posts(20, 1))
-    probe = probes.probes[probes.modalities.index("text")]
-    np.testing.assert_allclose(probe(new.text), expected, atol=1e-4)
+    np.testing.assert_allclose(probes.probes[0].logits(new.text), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("block", [6000, 150])
@@ -88,7 +101,8 @@ def test_useless_probes_do_not_spoil_a_good_fusion():
 def test_a_post_without_a_photo_gets_no_image_evidence(photos_in_dev):
     probes, _ = fitted(Posts(200, 0), Posts(50, 1, photos_in_dev))
     posts = Posts(40, 2)
-    other = posts.features() | {"image_vector": posts.image[::-1].copy()}
+    other = posts.features()
+    other["image"]["vector"] = posts.image[::-1].copy()
     before, after = (probes(clueless(posts), x).numpy() for x in (posts.features(), other))
     assert ((before != after).any(axis=1) == posts.has_image).all()
 
@@ -103,4 +117,4 @@ def test_posts_that_are_all_or_nearly_all_copies_give_finite_scores(monkeypatch,
 
 
 def test_a_probe_stays_small_with_many_classes():
-    assert Probes({"text": 768}, 1000, rank=256).count_params() < 6e6
+    assert unfitted({"text": 768}, 1000, rank=256).count_params() < 6e6

@@ -2,12 +2,15 @@ import numpy as np
 import pytest
 
 from poikeras import PoikerasError
-from poikeras.data.layout import Layout
+from poikeras.config.posts import PostConfig
 from poikeras.encoders.pretrained import load_text_encoder
-from poikeras.training import assembly
-from poikeras.training.assembly import settle
-from poikeras.training.presets import Choices
-from poikeras.training.source import open_source
+from poikeras.posts import choices
+from poikeras.posts.choices import suited_to_posts
+from poikeras.posts.source import open_posts
+
+
+def opened(frame):
+    return open_posts(frame, PostConfig.create(), ["concat"])
 
 
 @pytest.mark.parametrize(
@@ -25,7 +28,7 @@ from poikeras.training.source import open_source
     ],
 )
 def test_the_papers_recipes(fusion, encoder, expected):
-    settings = Choices(preset="paper", fusion=fusion, image_encoder=encoder).settings()
+    settings = PostConfig.create(preset="paper", fusion=fusion, image_encoder=encoder)
     assert (settings.epochs, settings.learning_rate, settings.dropout) == expected
 
 
@@ -33,23 +36,29 @@ def test_the_text_encoder_follows_the_language_unless_it_is_named(frame):
     spanish = frame.assign(
         text=[f"qué rico estaba el café de esta mañana {i}" for i in frame["id"]]
     )
-    with open_source(frame, Layout()) as source:
-        assert settle(Choices(), source).text_encoder == "e5"
-    with open_source(spanish, Layout()) as source:
-        assert settle(Choices(), source).text_encoder == "multilingual"
-        assert settle(Choices(preset="paper"), source).text_encoder == "mbert"
-        assert settle(Choices(text_encoder="bert"), source).text_encoder == "bert"
+    with opened(frame) as source:
+        assert suited_to_posts(PostConfig.create(), source).text_encoder == "e5"
+    with opened(spanish) as source:
+        assert suited_to_posts(PostConfig.create(), source).text_encoder == "multilingual"
+        assert suited_to_posts(PostConfig.create(preset="paper"), source).text_encoder == "mbert"
+        assert (
+            suited_to_posts(PostConfig.create(text_encoder="bert"), source).text_encoder == "bert"
+        )
 
 
 def test_best_tunes_only_on_enough_posts_or_when_given_epochs(frame, monkeypatch):
-    with open_source(frame.assign(split=["train"] * 120 + ["dev"] * 40), Layout()) as source:
-        few = settle(Choices(preset="best", dropout=0.4), source)
+    with opened(frame.assign(split=["train"] * 120 + ["dev"] * 40)) as source:
+        few = suited_to_posts(PostConfig.create(preset="best", dropout=0.4), source)
         assert (few.tune_text, few.image_encoder, few.dropout) == (False, "siglip", 0.4)
-        assert settle(Choices(preset="best", epochs=5), source).tune_text
-        monkeypatch.setattr(assembly, "TUNED_FROM", 120)
-        assert settle(Choices(preset="best"), source).tune_text
-        assert not settle(Choices(preset="best", fusion="image"), source).tune_text
-        assert not settle(Choices(preset="best", subset="with-image"), source).tune_text
+        assert suited_to_posts(PostConfig.create(preset="best", epochs=5), source).tune_text
+        monkeypatch.setattr(choices, "TUNED_FROM", 120)
+        assert suited_to_posts(PostConfig.create(preset="best"), source).tune_text
+        assert not suited_to_posts(
+            PostConfig.create(preset="best", fusion="image"), source
+        ).tune_text
+        assert not suited_to_posts(
+            PostConfig.create(preset="best", subset="with-image"), source
+        ).tune_text
 
 
 def test_best_tunes_only_the_top_layers_and_probes_the_frozen_encoder(make, table, tiny):
@@ -71,7 +80,7 @@ def test_an_encoder_that_cannot_read_the_posts_is_refused(make, frame):
 
 @pytest.mark.parametrize(("column", "advice"), [("text", "image"), ("image", "text")])
 def test_a_model_of_a_modality_that_no_post_has_is_refused(make, frame, column, advice):
-    with pytest.raises(PoikerasError, match=f"use --fusion {advice}"):
+    with pytest.raises(PoikerasError, match=f"use fusion='{advice}'"):
         make(fusion=column).fit(frame.assign(**{column: ""}))
 
 

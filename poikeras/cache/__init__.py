@@ -1,0 +1,1 @@
+"""The feature cache, which posts and authors share."""

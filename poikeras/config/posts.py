@@ -1,0 +1,156 @@
+"""The config of a run on posts, and its presets."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from poikeras.catalog import FUSIONS, short_name
+from poikeras.config.base import ENCODER_OPTIONS, Config
+from poikeras.config.options import SEED, one_of, option
+from poikeras.errors import PoikerasError
+
+SUBSETS = ("all", "with-image", "train-with-image")
+# For each role that a column can have, its flag and the flag's help.
+COLUMN_FLAGS = {
+    "text": ("--text-column", "The column of texts, if not text."),
+    "label": ("--label-column", "The column of labels, if not label."),
+    "image": ("--image-column", "The column of photo paths, if not image."),
+    "id": ("--id-column", "The column of ids, if not id."),
+    "split": ("--split-column", "The column of splits, if not split."),
+    "group": ("--group", "The column whose values stay in one split, if not place_id."),
+}
+DEFAULT_ENCODING = "utf-8-sig"
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "fast": {},
+    "default": {"text_encoder": "e5", "image_encoder": "dinov2-168", "probe_rank": 256},
+    "best": {
+        "text_encoder": "e5",
+        "image_encoder": "siglip",
+        "tune_text": True,
+        "tuned_layers": 8,
+        # Two epochs are too few to learn photos in the fusion. Their probe does most of that.
+        "image_spread": 0.08,
+        "text_dropout": 0.1,
+        "probe_rank": 256,
+        "epochs": 2,
+        "select_by": "last",
+        "encoder_rate_factor": 0.1,
+        "warm_up_and_decay": True,
+        "average_weights": False,
+    },
+    "paper": {
+        "text_encoder": "bert",
+        "multilingual_encoder": "mbert",
+        "image_encoder": "xception",
+        "tune_text": True,
+        "tune_image": True,
+        "max_tokens": 50,
+        "name_emoji": False,
+        "text_pooling": "first",
+        "grid": None,
+        "standardize": False,
+        "weight_decay": False,
+        "prior_weight": 0.0,
+        "fallbacks": False,
+        "batch_size": 8,
+        "patience": None,
+        "select_by": "loss",
+        "average_weights": False,
+    },
+}
+
+# Section 5.4's epochs, learning rate and dropout, by fusion and by how the image encoder's name
+# starts. The first row that fits is taken.
+PAPER_RECIPES = [
+    ("text", "", 2, 2e-5, 0.1),
+    ("image", "resnet", 5, 1e-4, 0.2),
+    ("image", "efficientnet", 7, 1e-5, 0.5),
+    ("image", "", 6, 1e-5, 0.5),
+    ("concat", "efficientnet", 4, 1e-5, 0.25),
+    ("concat", "", 2, 1e-5, 0.25),
+    ("guided", "", 2, 1e-5, 0.25),
+    ("lxmert", "", 4, 1e-5, 0.25),
+    ("ensemble", "", 4, 1e-5, 0.25),
+    ("attention", "", 3, 1e-5, 0.25),
+    ("xatt", "", 3, 1e-5, 0.15),
+    (None, "", 2, 1e-5, 0.05),
+]
+
+
+def _table(default: Any, help: str, **details: Any) -> Any:
+    return option(default, help, panel="Table", about_data=True, **details)
+
+
+def _require_mapping(name: str, value: Any) -> None:
+    if not isinstance(value, Mapping):
+        raise PoikerasError(f"The {name} must be a dict, such as {{'text': 'tweet'}}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PostConfig(Config):
+    subset: str = option(
+        "all",
+        "all; with-image, to use only such posts; or train-with-image, to test on all.",
+        check=one_of(SUBSETS),
+        panel="Training",
+    )
+    columns: Mapping[str, str] | None = _table(
+        None,
+        f"Maps any of {', '.join(COLUMN_FLAGS)} to the table's own name for it.",
+        check=_require_mapping,
+        keys=COLUMN_FLAGS,
+        metavar="NAME",
+    )
+    encoding: str = _table(DEFAULT_ENCODING, "The file's encoding, if not UTF-8.", metavar="NAME")
+    split_seed: int = _table(0, "Seeds a split that has to be made.", check=SEED)
+    objects: str | None = _table(
+        None, "A TSV file of the photos' detected objects.", metavar="FILE", is_path=True
+    )
+
+    tune_text: bool = False
+    tune_image: bool = False
+    tuned_layers: int | None = None  # Of the text encoder, from the top.
+    max_tokens: int | None = None
+    name_emoji: bool = True
+    text_pooling: str = "mean"
+    grid: int | None = 3  # The image's regions along each side.
+    standardize: bool = True  # Whether the head scales the features.
+    # Balanced class weights over-predict rare classes. Scores get this much of the log prior back.
+    prior_weight: float = 0.5
+    # Posts that lack their text or their photo are scored by a model of what they have.
+    fallbacks: bool = True
+    probe_rank: int | None = None  # Gives frozen encoders probes.
+
+    @classmethod
+    def preset_fields(cls, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        preset = PRESETS[chosen["preset"]]
+        if encoder := FUSIONS[chosen["fusion"]].own_encoder:
+            fallbacks = preset.get("fallbacks", True)
+            preset = PRESETS["paper"] | {"image_encoder": encoder, "fallbacks": fallbacks}
+        elif chosen["preset"] != "paper":
+            return preset
+        image_encoder = chosen["image_encoder"] or preset["image_encoder"]
+        return preset | _paper_recipe(chosen["fusion"], image_encoder)
+
+    def options_to_repeat(self) -> dict[str, Any]:
+        """Those that train it again, even under changed presets. An unused encoder is none."""
+        of_preset = [name for name, one in self.options().items() if one.follows_preset]
+        options = {**self.given, **{name: getattr(self, name) for name in of_preset}}
+        unused = set(ENCODER_OPTIONS) - set(used_encoders(self.fusion))
+        return {name: value for name, value in options.items() if name not in unused}
+
+
+def used_encoders(fusion: str) -> list[str]:
+    """The options that name the encoders which this fusion loads."""
+    entry = FUSIONS[fusion]
+    used = [name for name, modality in ENCODER_OPTIONS.items() if modality in entry.inputs]
+    return [*used, "image_encoder"] if entry.own_encoder else used
+
+
+def _paper_recipe(fusion: str, image_encoder: str) -> dict[str, Any]:
+    encoder = short_name(image_encoder).rpartition("/")[2]
+    epochs, rate, dropout = next(
+        row[2:] for row in PAPER_RECIPES if row[0] in (fusion, None) and encoder.startswith(row[1])
+    )
+    return {"epochs": epochs, "learning_rate": rate, "dropout": dropout}

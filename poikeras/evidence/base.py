@@ -1,0 +1,43 @@
+"""The interface of a kind of evidence."""
+
+from collections.abc import Mapping
+from typing import Protocol, Self
+
+import keras
+import numpy as np
+
+from poikeras.config.posts import PostConfig
+from poikeras.layers.base import Features, Tensor
+from poikeras.scoring.targets import Target
+
+
+class Labelled(Protocol):
+    """The examples that evidence is fitted to."""
+
+    labels: np.ndarray
+
+    def has(self, side: str) -> np.ndarray:
+        """Which examples have content on this side."""
+
+    def pooled(self, side: str, positions: np.ndarray) -> np.ndarray:
+        """Their vectors on a side whose encoder is frozen, [positions, width]."""
+
+
+class Evidence(keras.layers.Layer):
+    """Maps features to logits [batch, classes]. It is fitted once the fusion has trained."""
+
+    title: str  # Its name under `mix` in `metrics.json`.
+
+    @classmethod
+    def for_model(
+        cls, config: PostConfig, pooled_widths: Mapping[str, int], class_count: int
+    ) -> list[Self]:
+        """The layers of this kind that a run has, which may be none."""
+        raise NotImplementedError
+
+    def fit(self, train: Labelled, dev: Labelled, target: Target) -> None:
+        """`dev` may choose its settings, and may be empty."""
+        raise NotImplementedError
+
+    def call(self, features: Features) -> Tensor:
+        raise NotImplementedError

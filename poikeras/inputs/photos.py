@@ -1,0 +1,160 @@
+"""A post's photo. The cache holds a frozen encoder's features, or for a tuned one the pixels."""
+
+import io
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import tensorflow as tf
+from PIL import Image
+
+from poikeras import progress
+from poikeras.cache.features import Rows
+from poikeras.cache.packs import Store
+from poikeras.config.posts import PostConfig
+from poikeras.data.photos import UNDECODED, Failures
+from poikeras.encoders.layers import ImageEncoder
+from poikeras.encoders.pretrained import announce, load_image_encoder
+from poikeras.engines import Engine
+from poikeras.inputs import base
+from poikeras.inputs.average_image import AverageImage
+from poikeras.inputs.base import Arrays, Input, Part
+from poikeras.layers.base import Features, Tensors
+from poikeras.preprocess.images import ImageDecoder
+from poikeras.records.dataset import Dataset, in_lists
+from poikeras.threads import BATCHES_IN_FLIGHT, map_ahead
+
+IMAGE_BATCH = 16
+# With a frozen encoder, the average image is of this many photos, so that a refit decodes few.
+AVERAGED_PHOTOS = 512
+HIDDEN_GRID = 3
+HIDDEN_GREY = 128
+
+
+class PhotoInput(Input):
+    column = side = "image"
+    layer_names = ("decoder", "image_encoder")
+    when_absent = "Give their paths in a column named image, or use --fusion text."
+
+    @classmethod
+    def create(cls, config: PostConfig, data: Dataset, earlier: Mapping[str, Input]) -> Self:
+        announce("Image", config.image_encoder, tuned=config.tune_image)
+        encoder = load_image_encoder(
+            config.image_encoder, grid=config.grid, tuned=config.tune_image
+        )
+        return cls(decoder=ImageDecoder(encoder.size), image_encoder=encoder)
+
+    @property
+    def width(self) -> int:
+        return self.image_encoder.width
+
+    @property
+    def pooled_width(self) -> int | None:
+        return None if self.image_encoder.tuned else self.width
+
+    def prepare(self, strings: tf.Tensor) -> Tensors:
+        pixels, present = self.decoder(strings)
+        return {"pixels": pixels, "present": present}
+
+    def encode(self, batch: Features, training: bool | None) -> Tensors:
+        own = dict(batch[self.side])
+        if "pixels" in own:
+            own["steps"], own["vector"] = self.image_encoder(own.pop("pixels"), own["present"])
+        return own
+
+    def recipe(self) -> Any:
+        return image_recipe(self.image_encoder)
+
+    def cached_sizes(self, data: Dataset, rows: np.ndarray) -> int:
+        encoder = self.image_encoder
+        return 3 * encoder.size**2 if encoder.tuned else 2 * encoder.width * (encoder.regions + 1)
+
+    def compute(self, data: Dataset, rows: np.ndarray, engine: Engine) -> Rows:
+        encoder = self.image_encoder
+        spec = tf.TensorSpec([None, encoder.size, encoder.size, 3], tf.uint8)
+        encode = engine.compile(lambda x: base.in_half_precision(*encoder.encode(x)), [spec])
+
+        def arrays(batch: tuple[np.ndarray, np.ndarray]) -> Rows:
+            some, pixels = batch
+            return zip(some, pixels if encoder.tuned else encode(pixels), strict=True)
+
+        batches = self._decoded(data, rows[data.has(self.column, rows)], "Encoding photos")
+        for done in map_ahead(arrays, batches, workers=BATCHES_IN_FLIGHT):
+            yield from done
+
+    def _decoded(
+        self, data: Dataset, rows: np.ndarray, description: str
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Batches of the rows whose photos can be decoded, with their pixels."""
+        files = in_lists(data.values(self.column, rows), IMAGE_BATCH)
+        with progress.bar(description, len(rows)) as advance:
+            for number, batch in enumerate(map_ahead(self._decode, files, workers=2)):
+                pixels, decoded = batch["pixels"].numpy(), batch["present"].numpy()
+                if decoded.any():
+                    yield rows[number * IMAGE_BATCH :][:IMAGE_BATCH][decoded], pixels[decoded]
+                advance(len(decoded))
+
+    @cached_property
+    def _decode(self) -> Any:
+        return tf.function(self.prepare, [base.STRINGS], autograph=False)
+
+    def check_cached(self, data: Dataset, rows: np.ndarray, store: Store) -> None:
+        given = rows[data.has(self.column, rows)]
+        failures = Failures(photos=len(given))
+        undecoded = data.ids[given[store.lengths[given] == 0]]
+        failures.add([f"Post {post}: {UNDECODED}." for post in undecoded])
+        failures.report()
+
+    def collate(self, arrays: Sequence[np.ndarray]) -> Arrays:
+        images = np.stack([array if len(array) else self._absent for array in arrays])
+        present = np.array([len(array) > 0 for array in arrays])
+        if self.image_encoder.tuned:
+            return {"pixels": images, "present": present}
+        return {"vector": images[:, 0], "steps": images[:, 1:], "present": present}
+
+    def adapt(self, config: PostConfig, data: Dataset, rows: np.ndarray) -> dict[str, Any]:
+        encoder, rows = self.image_encoder, rows[data.has(self.column, rows)]
+        if not encoder.tuned:  # Digests choose the sample, so more rows change little of it.
+            rows = np.sort(rows[np.argsort(data.digests(self.column, rows))[:AVERAGED_PHOTOS]])
+        average = AverageImage(encoder.size)
+        for _, pixels in self._decoded(data, rows, "Averaging photos"):
+            average.add(pixels)
+        encoder.set_average_image(average.pixels())
+        features = np.vstack([encoder.average_vector.numpy(), encoder.average_regions.numpy()])
+        blank = np.zeros(encoder.average_image.shape, np.uint8)
+        self._absent = blank if encoder.tuned else features  # What `collate` puts for no photo.
+        return {}
+
+    def scaling(self, config: PostConfig) -> tuple[float, float]:
+        return config.image_spread, config.image_dropout
+
+    def neutral_vector(self) -> np.ndarray:
+        return self.image_encoder.average_vector.numpy()
+
+    def parts(self, value: bytes, prepared: Arrays, attention: np.ndarray | None) -> list[Part]:
+        side = HIDDEN_GRID if attention is None else math.isqrt(len(attention))
+        parts = []
+        for number, (y, x) in enumerate(np.ndindex(side, side)):
+            box = [x / side, y / side, (x + 1) / side, (y + 1) / side]
+            # Each takes a pass of the image encoder, and a fine grid has no room for the numbers.
+            without = _hide(prepared["pixels"], box) if side <= HIDDEN_GRID else None
+            weight = None if attention is None else float(attention[number])
+            parts.append(Part(weight, box=box, without=without))
+        return parts
+
+
+def image_recipe(encoder: ImageEncoder) -> list[Any]:
+    if encoder.tuned:
+        return ["pixels", encoder.size]
+    scaling = [*encoder.scale, *encoder.offset]
+    return [encoder.size, scaling, encoder.regions, base.weights_digest(encoder.backbone)]
+
+
+def _hide(pixels: np.ndarray, box: Sequence[float]) -> bytes:
+    image, file = Image.fromarray(pixels), io.BytesIO()
+    left, top, right, bottom = (round(share * len(pixels)) for share in box)
+    image.paste((HIDDEN_GREY,) * 3, (left, top, right, bottom))
+    image.save(file, "PNG", compress_level=1)
+    return file.getvalue()

@@ -1,0 +1,1 @@
+"""The task `poi`: a label for each post."""

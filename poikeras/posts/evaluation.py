@@ -1,0 +1,125 @@
+"""Scoring a run on labelled posts, with those that it has seen set apart."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from poikeras import progress
+from poikeras.analysis import gallery
+from poikeras.catalog import FUSIONS
+from poikeras.config.posts import PostConfig
+from poikeras.data.fingerprints import Fingerprints
+from poikeras.data.layout import SPLITS, Layout
+from poikeras.data.posts import Posts, Table
+from poikeras.data.recognition import Identities, read_labelled, recognise
+from poikeras.deploy.bulk import ask, class_numbers
+from poikeras.errors import PoikerasError, require_choice
+from poikeras.posts.queries import PostQueries
+from poikeras.runs.folder import FINGERPRINTS
+from poikeras.runs.run import Run
+from poikeras.scoring.targets import TARGETS
+
+SEEN_SPLITS = ("train", "dev")  # The model was fitted to the one, and chosen by the other.
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Labelled posts with their scores. Each array has a row for each post."""
+
+    posts: Posts
+    identities: Identities
+    run: Run
+    truth: np.ndarray
+    scores: np.ndarray
+    has_image: np.ndarray
+    seen_in: np.ndarray  # One of `SEEN_SPLITS`, or "" for a post that the run has not seen.
+
+    def report(self, keep: np.ndarray) -> dict[str, Any]:
+        identities = self.identities.select(keep)
+        target = TARGETS[self.run.config["settings"].get("target", PostConfig.target)]
+        return target.report(
+            self.truth[keep],
+            self.scores[keep],
+            self.run.config["classes"],
+            has_image=self.has_image[keep],
+            has_text=identities.has_text(),
+            groups=identities.groups(),
+        )
+
+    def reports_by_split(self) -> dict[str, dict[str, Any]]:
+        """A post counts for the earlier of the table's split and the one that the run had it in.
+
+        Posts with neither are `all` in a table without splits, and `other` in one with some.
+        """
+        given = self.posts.rows["split"].to_numpy()
+        reports, left = {}, np.ones(len(given), bool)
+        for name in SPLITS:
+            keep = left & ((given == name) | (self.seen_in == name))
+            left &= ~keep
+            if keep.any():
+                reports[name] = self.report(keep)
+        if left.any():
+            reports["other" if any(given) else "all"] = self.report(left)
+        return reports
+
+    def write_mistakes(self, path: Path) -> None:
+        """A private page of the most confident mistakes, among the posts not trained on."""
+        keep = self.seen_in != "train"
+        posts = self.posts.select(keep)
+        page = gallery.mistakes(
+            posts, self.truth[keep], self.scores[keep], self.run.config["classes"]
+        )
+        gallery.write_private(path, page)
+
+
+def evaluate_posts(
+    run: Run,
+    table: Table,
+    config: PostConfig,
+    split: str | None = None,
+    mistakes: Path | None = None,
+) -> Evaluation:
+    """Of the labelled rows, or of those that the table gives this `split`."""
+    if split:
+        require_choice("split", split, SPLITS)
+    if mistakes:
+        gallery.check_destination(mistakes)
+    layout = Layout.of(config, run.config.get("columns"))
+    with TemporaryDirectory() as scratch:
+        layout = layout.for_fusions([run.config["settings"]["fusion"]])
+        posts = read_labelled(table, layout, Path(scratch))
+        posts = posts.select(posts.rows["split"] == split) if split else posts
+        labelled = posts.select(posts.rows["label"] != "")
+        if not len(labelled):
+            raise PoikerasError(
+                f"{posts.source} has no labelled {split + ' ' if split else ''}posts."
+            )
+        if len(labelled) < len(posts):
+            progress.say(f"Skipped {len(posts) - len(labelled):,} row(s) with a blank label.")
+        found = _score(run, labelled)
+        if mistakes:
+            found.write_mistakes(mistakes)
+            progress.say(f"The worst mistakes are in {mistakes}, which shows people's posts.")
+    return found
+
+
+def _score(run: Run, posts: Posts) -> Evaluation:
+    known = Fingerprints.from_bytes(run.files.get(FINGERPRINTS))
+    reads = FUSIONS[run.config["settings"]["fusion"]].columns
+    truth = class_numbers(posts.rows["label"].tolist(), run.config["classes"], posts.where)
+    queries = PostQueries(run.backend, posts)
+    scores = ask(run.backend, queries, "scores")["scores"]
+    from poikeras.records import dataset  # The backend has started TensorFlow in its own way.
+
+    column = "objects" if "objects" in reads and "objects" in posts.rows else "image"
+    has_image = np.array([bool(cell) for cell in posts.rows[column]])
+    has_image[list(queries.reader.problems)] = False
+    batches = dataset.in_lists(queries.reader.read(range(len(posts))))
+    photos = (key for some in batches for key in dataset.photo_keys(dataset.digests_of(some)))
+    identities = Identities.of(posts.rows, photos, reads)
+    splits = recognise(identities, queries.reader.read(range(len(posts))), known)
+    seen_in = np.where(np.isin(splits, SEEN_SPLITS), splits, "")
+    return Evaluation(posts, identities, run, truth, scores, has_image, seen_in)

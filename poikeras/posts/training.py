@@ -1,0 +1,166 @@
+"""One run on posts: from a data set to a trained model, its scores and its files."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from poikeras.catalog import FUSIONS
+from poikeras.config.posts import PostConfig
+from poikeras.data.objects import commonest
+from poikeras.data.recognition import remember
+from poikeras.data.writers import format_table
+from poikeras.deploy.bulk import prediction_table
+from poikeras.errors import PoikerasError
+from poikeras.evidence.mixer import Scored
+from poikeras.models.post_model import PostModel
+from poikeras.posts.choices import suited_to_posts, with_present_modalities
+from poikeras.posts.source import PostSet, open_posts
+from poikeras.runs import folder as run_folder
+from poikeras.runs.run import Run, describe_run
+from poikeras.scoring.targets import TARGETS
+from poikeras.training.checkpoint import Checkpoint
+from poikeras.training.devices import Devices, visible_devices
+from poikeras.training.encoding import PostBatches, encode, load_inputs
+from poikeras.training.final_stages import final_scores
+from poikeras.training.head_fitting import fit_head
+from poikeras.training.identity import run_identity
+from poikeras.training.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Trained:
+    """`rows` and `scores` are those of the test split, or else of dev, and may be empty."""
+
+    model: PostModel
+    config: PostConfig  # With the token limit filled in.
+    metrics: dict[str, Any]
+    rows: np.ndarray
+    scores: np.ndarray
+
+
+def train_run(config: PostConfig, data: Any, workspace: Workspace | None) -> Run:
+    deadline = config.deadline()
+    with open_posts(data, config, [config.fusion]) as posts:
+        config = suited_to_posts(with_present_modalities(config, posts), posts)
+        trained = train(config, posts, workspace=workspace, deadline=deadline)
+        description = describe_run(
+            "poi",
+            replace(trained.config, given=config.options_to_repeat()),
+            classes=posts.classes,
+            labels=posts.labels_as_given,
+            columns=config.columns or {},
+            data={"demo": data is None, "summary": posts.check_content().summary()},
+        )
+        return Run(description, trained.metrics, _data_files(trained, posts), trained.model)
+
+
+def train(
+    config: PostConfig,
+    posts: PostSet,
+    *,
+    workspace: Workspace | None = None,
+    deadline: float = math.inf,
+    use_test: bool = True,
+    devices: Devices | None = None,
+) -> Trained:
+    """With a `workspace`, the run keeps its checkpoint and logs there, and resumes from it.
+
+    `deadline` is a reading of `time.monotonic`. Without `use_test`, that split is never scored.
+    """
+    devices, reads = devices or visible_devices(), FUSIONS[config.fusion].columns
+    inputs = load_inputs(config, posts, devices)
+    posts.check_content()
+    checkpoint = None
+    if workspace:
+        identity = run_identity(config) | {"data": posts.digest(reads), "precision": devices.policy}
+        checkpoint = Checkpoint(workspace, identity)
+    splits = _used_rows(config, posts, use_test)
+    encoded = encode(config, posts, inputs, np.sort(np.concatenate([*splits.values()])))
+    fitted = fit_head(
+        config,
+        encoded,
+        splits["train"],
+        splits.get("dev"),
+        devices=devices,
+        deadline=deadline,
+        checkpoint=checkpoint,
+    )
+    model, metrics, target = fitted.model, fitted.metrics, TARGETS[config.target]
+    config = replace(config, max_tokens=metrics.pop("token_limit", None))
+    reports, rows, scores = {}, np.zeros(0, int), np.zeros((0, len(posts.classes)))
+    for name in [name for name in splits if name != "train"]:
+        rows = splits[name]
+        outputs = fitted.score(PostBatches(encoded, rows))
+        scored = Scored(posts.labels[rows], outputs["scores"], outputs["features"])
+        scores, identities = final_scores(model, scored), posts.identities(rows, reads)
+        reports[name] = target.report(
+            scored.labels,
+            scores,
+            posts.classes,
+            has_image=_has_image(config, posts, rows),
+            has_text=identities.has_text(),
+            groups=identities.groups(),
+        )
+        metrics["calibration"] = {
+            "temperature": model.head.temperature,
+            "before": target.reliability(
+                scored.labels, final_scores(model, scored, tempered=False)
+            ),
+            "after": target.reliability(scored.labels, scores),
+        }
+        if "text_share" in outputs:
+            members = target.indicators(scored.labels, len(posts.classes)).T
+            metrics["text_share"] = {
+                label: float(outputs["text_share"][own].mean())
+                for label, own in zip(posts.classes, members, strict=True)
+                if own.any()
+            }
+    if posts.details["object_width"]:
+        metrics["objects"] = _commonest_objects(posts)
+    return Trained(model, config, reports | metrics, rows, scores)
+
+
+def _has_image(config: PostConfig, posts: PostSet, rows: np.ndarray) -> np.ndarray:
+    return posts.has("objects" if "objects" in FUSIONS[config.fusion].columns else "image", rows)
+
+
+def _used_rows(config: PostConfig, posts: PostSet, use_test: bool) -> dict[str, np.ndarray]:
+    """Each split's, within the run's subset."""
+    splits = {name: rows for name, rows in posts.splits.items() if use_test or name != "test"}
+    for name, rows in splits.items():
+        if config.subset == "with-image" or (config.subset != "all" and name != "test"):
+            splits[name] = rows[_has_image(config, posts, rows)]
+        if not len(splits[name]):
+            raise PoikerasError(f"No post of the {name} split has an image.")
+    for number in np.setdiff1d(range(len(posts.classes)), posts.labels[splits["train"]]):
+        name = posts.classes[number]
+        raise PoikerasError(f"No training post of the class {name!r} has an image.")
+    return splits
+
+
+def _commonest_objects(posts: PostSet) -> dict[str, list[str]]:
+    rows = posts.splits["train"]
+    tags = (text.decode().splitlines() for text in posts.values("tags", rows))
+    return commonest(zip((posts.classes[label] for label in posts.labels[rows]), tags, strict=True))
+
+
+def _data_files(trained: Trained, posts: PostSet) -> dict[str, bytes]:
+    """What a run keeps about its posts. None of it holds a text or a photo."""
+    sides = np.full(len(posts), "", object)
+    for name, rows in posts.splits.items():
+        sides[rows] = name
+    used = np.flatnonzero(sides != "")
+    identities = posts.identities(used, FUSIONS[trained.config.fusion].columns)
+    known = remember(identities, posts.values("image", used), sides[used].tolist())
+    splits = identities.rows[["id"]].assign(split=sides[used])
+    answers = trained.model.classified(tf.constant(trained.scores), trained.config.target)
+    outputs = {"label": answers["label"].numpy(), "scores": trained.scores}
+    predictions = prediction_table(posts.ids[trained.rows], outputs, posts.classes)
+    return {
+        run_folder.PREDICTIONS: format_table(predictions).encode(),
+        run_folder.SPLITS: format_table(splits).encode(),
+        run_folder.FINGERPRINTS: known.to_bytes(),
+    }

@@ -1,0 +1,1 @@
+"""What every task's runs share: the interface of a task, the run folder and the estimator."""

@@ -1,0 +1,129 @@
+"""A trained model with its config, scores and files. It is read without TensorFlow."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Self
+
+from poikeras import __version__, progress
+from poikeras.catalog import FUSIONS, find_task
+from poikeras.config.base import Config
+from poikeras.config.options import NotStored
+from poikeras.errors import PoikerasError
+from poikeras.files import first_line, is_whole_zip, stamp
+from poikeras.quiet import start_tensorflow
+from poikeras.runs import folder as run_folder
+from poikeras.runs.task import Task
+
+LIBRARIES = ("tensorflow", "tensorflow-text", "keras", "keras-hub")
+
+
+@dataclass
+class Run:
+    """Attributes:
+    config: The content of `config.json`.
+    metrics: The content of `metrics.json`.
+    files: Those of `DATA_FILES` that it has, by name.
+    model: The Keras model. Without it, the export in `folder` answers.
+    folder: Where it was read from.
+    """
+
+    config: dict[str, Any]
+    metrics: dict[str, Any]
+    files: dict[str, bytes]
+    model: Any = None
+    folder: Path | None = None
+
+    @classmethod
+    def read(cls, folder: Path, *, with_model: bool = False) -> Self:
+        config = run_folder.read_config(folder)
+        run = cls(config, run_folder.read_metrics(folder), run_folder.read_files(folder))
+        if with_model:
+            run.model = read_model(folder)
+            if config["classes"] != list(run.model.classes):
+                path = folder / run_folder.CONFIG
+                raise run_folder.damaged(path, "its classes are not the model's")
+        else:
+            run.folder = folder
+        return run
+
+    @property
+    def task(self) -> Task:
+        return find_task(self.config["task"])
+
+    @cached_property
+    def backend(self) -> Any:
+        if self.folder:
+            export = export_of(self.folder)
+            start_tensorflow(keras=False)
+            from poikeras.deploy.saved import Export
+
+            return Export(export)
+        from poikeras.deploy.signatures import InMemory
+
+        return InMemory(self.model)
+
+    def options(self) -> dict[str, Any]:
+        """Those that would train it again. Each that was a path is `NotStored`."""
+        if "options" not in self.config:
+            return self.task.older_options(self.config, self.metrics)
+        options = self.config["options"]
+        return options | {name: NotStored(options[name]) for name in self.config["local"]}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A traced graph can't be pickled, and is made again when it is needed."""
+        return {name: value for name, value in vars(self).items() if name != "backend"}
+
+
+def describe_run(task: str, config: Config, **content: Any) -> dict[str, Any]:
+    """The content of `config.json`. It holds no path."""
+    declared = config.options()
+    options = {
+        name: value
+        for name, value in config.given.items()
+        if not (declared[name].per_call or (declared[name].about_data and declared[name].is_path))
+    }
+    return stamp("run", run_folder.FORMAT_VERSION) | {
+        "task": task,
+        "options": config.without_paths(options),
+        "local": [name for name in config.local_options() if name in options],
+        "settings": config.without_paths(config.settings()),
+        **content,
+        "versions": {"poikeras": __version__} | {name: version(name) for name in LIBRARIES},
+    }
+
+
+def read_model(folder: Path) -> Any:
+    start_tensorflow()
+    import keras
+
+    import poikeras.models  # noqa: F401  It registers the layers that a stored model names.
+
+    path = folder / run_folder.MODEL
+    if not path.is_file():
+        raise run_folder.damaged(path, "it is missing")
+    if not is_whole_zip(path):
+        raise run_folder.damaged(path, "it is cut short, or fails its checksum")
+    fusion = run_folder.read_config(folder)["settings"].get("fusion")
+    if fusion not in FUSIONS:
+        raise PoikerasError(
+            f"{folder} is a run of the fusion {fusion!r}, which is not built in. "
+            "Call poikeras.register_fusion for it first."
+        )
+    try:
+        return keras.saving.load_model(path)
+    except (OSError, ValueError, TypeError, KeyError) as error:
+        raise PoikerasError(f"{path} can't be loaded: {first_line(error)}.") from error
+
+
+def export_of(folder: Path) -> Path:
+    """The run's own SavedModel. One that failed, or was removed, is made now."""
+    run_folder.read_config(folder)
+    if not run_folder.has_export(folder):
+        model = read_model(folder)
+        from poikeras.deploy import export
+
+        progress.say(f"{folder} has no export, so it is made now.")
+        export.export_model(model, folder / run_folder.EXPORT)
+    return folder / run_folder.EXPORT / "1"

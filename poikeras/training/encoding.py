@@ -1,0 +1,104 @@
+"""The first of a run's two steps: computing what doesn't train, or finding it in the cache."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import keras
+import numpy as np
+
+from poikeras.cache.features import FeatureCache, Request
+from poikeras.cache.packs import Store
+from poikeras.catalog import FUSIONS, INPUTS, resolve
+from poikeras.config.posts import PostConfig
+from poikeras.engines import ENGINES
+from poikeras.errors import PoikerasError
+from poikeras.inputs.base import Arrays, Input
+from poikeras.records.dataset import Dataset
+from poikeras.training.batches import Batches
+from poikeras.training.devices import Devices
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A data set's cached arrays, and the inputs that made them, by side.
+
+    Nothing in the arrays depends on a label or a split. Models that are fitted to one `Encoded`
+    share its inputs' layers, so use each before the next is fitted, and load anew any that tune.
+    """
+
+    data: Dataset
+    inputs: dict[str, Input]
+    stores: dict[str, Store]
+
+
+def load_inputs(config: PostConfig, data: Dataset, devices: Devices) -> dict[str, Input]:
+    """The fusion's, by side. It reads little of the data, so that a failed download is quick."""
+    kinds = [resolve(INPUTS[name].implementation) for name in FUSIONS[config.fusion].inputs]
+    for kind in kinds:
+        require_content(config, kind, data.may_have(kind.column, data.splits["train"]))
+    inputs: dict[str, Input] = {}
+    keras.utils.set_random_seed(config.seed)
+    with devices.strategy(config.batch_size).scope():
+        for kind in kinds:
+            inputs[kind.side] = kind.create(config, data, inputs)
+    return inputs
+
+
+def encode(
+    config: PostConfig, data: Dataset, inputs: dict[str, Input], rows: np.ndarray
+) -> Encoded:
+    """Encodes those of the ascending `rows` whose content the cache lacks."""
+    requests = [_request(one, data, rows, config.engine) for one in inputs.values()]
+    stores = dict(zip(inputs, FeatureCache().fetch(requests), strict=True))
+    for side, store in stores.items():
+        inputs[side].check_cached(data, rows, store)
+    return Encoded(data, inputs, stores)
+
+
+def require_content(config: PostConfig, kind: Input | type[Input], present: np.ndarray) -> None:
+    if not present.any():
+        raise PoikerasError(
+            f"The fusion {config.fusion!r} reads the {kind.column}, and no training post has any "
+            f"that can be read. {kind.when_absent}"
+        )
+
+
+def _request(one: Input, data: Dataset, rows: np.ndarray, engine: str) -> Request:
+    keys, sizes = np.zeros(len(data), np.uint64), np.zeros(len(data), int)
+    keys[rows], sizes[rows] = data.digests(one.column, rows), one.cached_sizes(data, rows)
+    sizes[rows] *= data.has(one.column, rows)
+    compute = partial(one.compute, data, engine=ENGINES[engine])
+    return Request([one.column, engine, one.recipe()], keys, sizes, compute)
+
+
+class PostBatches(Batches):
+    """The encoded posts at `rows`, as `PostModel.encode` takes them. `hidden` sides are empty."""
+
+    def __init__(self, encoded: Encoded, rows: np.ndarray, hidden: Sequence[str] = ()) -> None:
+        self.encoded, self.rows, self.hidden = encoded, rows, hidden
+        lengths = np.zeros(len(rows))
+        for side, one in encoded.inputs.items():
+            if one.orders_batches:
+                lengths += encoded.stores[side].lengths[rows]
+        super().__init__(encoded.data.labels[rows], lengths)
+
+    def select(self, keep: np.ndarray, hidden: Sequence[str] = ()) -> "PostBatches":
+        return PostBatches(self.encoded, self.rows[keep], hidden)
+
+    def has(self, side: str) -> np.ndarray:
+        lengths = self.encoded.stores[side].lengths[self.rows]
+        return self.encoded.inputs[side].present(lengths) & (side not in self.hidden)
+
+    def pooled(self, side: str, positions: np.ndarray) -> np.ndarray:
+        one, store = self.encoded.inputs[side], self.encoded.stores[side]
+        vectors = [one.pooled(store[row]) for row in self.rows[positions]]
+        return np.array(vectors, np.float32).reshape(len(positions), one.pooled_width or 0)
+
+    def sides(self, positions: np.ndarray) -> dict[str, Arrays]:
+        sides = {}
+        for side, one in self.encoded.inputs.items():
+            kept = slice(0 if side in self.hidden else None)
+            store = self.encoded.stores[side]
+            sides[side] = one.collate([store[row][kept] for row in self.rows[positions]])
+        return sides
