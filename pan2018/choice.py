@@ -9,7 +9,7 @@ from pan2018.features import TooLittleText
 from pan2018.presets import SEQUENCE_FUSIONS, TEXT_SYSTEMS
 from pan2018.systems import System, Systems
 from poikeras import progress
-from poikeras.catalog import short_name
+from poikeras.catalog import FUSIONS, short_name
 from poikeras.errors import PoikerasError
 
 # A model stores means of an encoder's vectors. Those of fewer authors would give theirs away.
@@ -53,14 +53,15 @@ def choose_systems(
         if fusion in SEQUENCE_FUSIONS:
             _require_encoded_tweets(systems, f"the fusion {fusion}")
         return (noted(systems.combined(fusion, text, image)), text, image), tried
-    if not text_systems and not image_systems and fusion != "majority":
+    reads = FUSIONS[fusion].columns
+    if reads and not text_systems and not image_systems:
         raise PoikerasError(no_text or f"{no_photos}, which the fusion 'image' needs.")
-    if text_systems and fusion != "text":
+    if text_systems and "image" in reads:
         progress.say(
             f"{no_photos}, so the combined answer is the text system's, and the image answer is "
             "the commonest class."
         )
-    if image_systems and fusion != "image":
+    if image_systems and "text" in reads:
         progress.say(
             f"{language}: THERE IS TOO LITTLE TEXT, so the combined answer is the image system's, "
             "and the text answer is the commonest class."

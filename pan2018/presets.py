@@ -66,7 +66,9 @@ def _authors(default: Any, help: str, metavar: str, **details: Any) -> Any:
 
 
 def _corpus(default: Any, help: str, metavar: str, **details: Any) -> Any:
-    return _authors(default, help, metavar, about_data=True, per_call=True, **details)
+    return _authors(
+        default, help, metavar, about_data=True, per_call=True, is_stored=False, **details
+    )
 
 
 def _require_files(name: str, files: Mapping[str, str]) -> None:

@@ -1,16 +1,25 @@
 """Authors as a model is asked about them. A client does this without TensorFlow."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pan2018.answers import KINDS, Answers
-from pan2018.corpus import Author, Content, read_contents, undecoded
+from pan2018.corpus import Author, Content, find_authors, read_contents, undecoded
+from pan2018.presets import AuthorConfig
+from poikeras.analysis.shares import Counts, class_shares, discounted_confusion
+from poikeras.data.photos import one_photo
 from poikeras.deploy.backend import Backend, Reply, Row
 from poikeras.deploy.bulk import Queries, ask
 from poikeras.errors import PoikerasError
+from poikeras.files import local_path
 from poikeras.records.schema import serialize_author
+from poikeras.runs.run import Run
+
+AUTHORS_A_CHUNK = 256  # A killed job keeps its finished chunks.
 
 
 class AuthorQueries(Queries):
@@ -22,7 +31,7 @@ class AuthorQueries(Queries):
     def __init__(
         self, backend: Backend, authors: Sequence[Author], contents: Iterable[Content] | None = None
     ) -> None:
-        _require_languages(backend, sorted({author.language for author in authors}))
+        _require_languages(backend, authors)
         self.backend, self.authors, self._contents = backend, authors, contents
         self.copied = pd.DataFrame(
             [(a.id, a.language) for a in authors], columns=["id", "language"]
@@ -56,7 +65,7 @@ class AuthorQueries(Queries):
 
     def answers(self, outputs: Reply | None = None) -> Answers:
         """Asks the model, unless its `outputs` are given."""
-        outputs = outputs or ask(self.backend, self)
+        outputs = outputs or ask(self.backend, [self], self.outputs)[0]
         authors = self.copied.assign(has_text=self._has_text, photos=outputs.get("photos_used", 0))
         return Answers(authors, {name: outputs[name] for name, _, _ in KINDS}, self.backend.classes)
 
@@ -71,7 +80,8 @@ class AuthorQueries(Queries):
         return repr([self.authors, changes]).encode("utf-8", "replace")
 
 
-def _require_languages(backend: Backend, languages: Sequence[str]) -> None:
+def _require_languages(backend: Backend, authors: Sequence[Author]) -> None:
+    languages = sorted({author.language for author in authors})
     statuses = backend(author=[serialize_author(name, []) for name in languages])["status"]
     for language, status in zip(languages, statuses, strict=True):
         if status != b"ok" and not language:
@@ -81,3 +91,44 @@ def _require_languages(backend: Backend, languages: Sequence[str]) -> None:
                 f"The model was not trained on the language {language!r}. Name others with "
                 "--language."
             )
+
+
+def read_queries(
+    backend: Backend,
+    data: Any,
+    config: AuthorConfig,
+    run: Run | None = None,
+    keep: Sequence[str] = (),
+) -> Iterator[AuthorQueries]:
+    """`data` is a corpus or a list of authors."""
+    if keep:
+        raise PoikerasError("--keep and --by need a table as --data.")
+    if isinstance(data, str | Path):
+        data = find_authors(local_path(data), labelled=False, languages=config.languages)
+    elif not isinstance(data, list):
+        raise PoikerasError("This model takes a corpus of authors, not posts.")
+    _require_languages(backend, data)
+    for start in range(0, len(data), AUTHORS_A_CHUNK):
+        yield AuthorQueries(backend, data[start : start + AUTHORS_A_CHUNK])
+
+
+def one_query(backend: Backend, cells: Mapping[str, Any], config: AuthorConfig) -> AuthorQueries:
+    """An author of at most one tweet and one photo."""
+    if len(set(config.languages)) > 1:
+        raise PoikerasError("One author has one language. Give --language once.")
+    author = Author("1", next(iter(config.languages), ""), Path("--text"))
+    tweets = [cells["text"]] if cells["text"] else []
+    photos = [one_photo(str(cells["image"]))] if cells["image"] else []
+    return AuthorQueries(backend, [author], [Content(tweets, photos, [])])
+
+
+def shares(counts: Counts, run: Run) -> pd.DataFrame:
+    """For each language, by its own error rates."""
+    tables = []
+    for language in sorted({language for language, _ in counts}):
+        confusion = discounted_confusion(run.metrics["languages"][language])
+        (own,) = confusion.sum(axis=1).nonzero()
+        own_counts = {key: count for key, count in counts.items() if key[0] == language}
+        classes = [run.config["classes"][number] for number in own]
+        tables.append(class_shares(own_counts, confusion[own][:, own], classes))
+    return pd.concat(tables)

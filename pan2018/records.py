@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from pan2018.corpus import Author, read_contents
+from pan2018.corpus import Author, find_splits, read_contents
+from pan2018.presets import AuthorConfig
 from poikeras import progress
 from poikeras.data.photos import Failures
 from poikeras.errors import PoikerasError, listing
-from poikeras.files import read_versioned, stamp
+from poikeras.files import StrPath, read_versioned, stamp
 from poikeras.records.dataset import Dataset, in_lists
 from poikeras.records.files import MANIFEST, RecordFiles, write_shard
 from poikeras.records.location import Location
@@ -129,3 +130,10 @@ class Records:
                 "and {unreadable_photos:,} unreadable photo(s) were left out."
             )
         return f"{language}: {text.format(sizes=sizes, **total)}"
+
+
+def write_corpus(config: AuthorConfig, corpus: StrPath, folder: str) -> str:
+    """Writes its records, and returns their summary."""
+    write_records(find_splits(corpus, config.test_data, config.languages), Location(folder))
+    written = Records(Location(folder))
+    return "\n".join(map(written.summary, written.languages))

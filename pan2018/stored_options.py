@@ -8,7 +8,8 @@ from poikeras.config.options import NotStored
 TRAINING_OPTIONS = ("epochs", "batch_size", "learning_rate", "dropout")
 
 
-def older_options(settings: dict[str, Any], metrics: dict[str, Any]) -> dict[str, Any]:
+def older_options(config: dict[str, Any], metrics: dict[str, Any]) -> dict[str, Any]:
+    settings = config["settings"]
     options = {name: settings[name] for name in AuthorConfig.options() if name in settings}
     if "local" in settings:
         return options | {name: NotStored(settings[name]) for name in settings["local"]}

@@ -28,7 +28,8 @@ from poikeras.scoring.calibration import reliability
 STRONGEST_TERMS = 15
 
 
-def train_run(config: AuthorConfig, data: Any) -> Run:
+def train_run(config: AuthorConfig, data: Any, workspace: object) -> Run:
+    """It keeps no checkpoint, since little but the cached features takes long."""
     deadline = config.deadline()
     with open_source(data, config, photos="image" in FUSIONS[config.fusion].columns) as source:
         model, metrics, files = _train(config, source, deadline)
@@ -57,7 +58,7 @@ def _train(
     candidates = {}
     for language, some in source.authors.items():
         images = config.image_encoders() if some.have_training_photos else []
-        if fusion == "image" and not images:
+        if FUSIONS[fusion].columns == ["image"] and not images:
             raise PoikerasError(f"The fusion 'image' needs photos, and {language} has none.")
         candidates[language] = config.text_systems(language), images
         for name in images:

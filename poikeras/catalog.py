@@ -18,8 +18,8 @@ EVIDENCE: list[str | type] = ["poikeras.evidence.probe:Probe"]
 RESERVED_COLUMNS = ("id", "label", "split", "group", "tags", "author", "example")
 
 
-def resolve(member: str | type) -> Any:
-    """The class that a table holds or names."""
+def resolve(member: object) -> Any:
+    """The class or function that a table holds or names."""
     return resolve_name(member) if isinstance(member, str) else member
 
 
@@ -36,18 +36,19 @@ def task_of_signature(inputs: Collection[str]) -> Any:
 
 @dataclass(frozen=True)
 class InputEntry:
-    """A subclass of `Input`, and the column that it reads."""
+    """A subclass of `Input`, and the column that it reads, and its side among the features."""
 
     implementation: str | type
     column: str
+    side: str
 
 
 INPUTS = {
-    "text": InputEntry("poikeras.inputs.text:TextInput", "text"),
-    "image": InputEntry("poikeras.inputs.photos:PhotoInput", "image"),
-    "objects": InputEntry("poikeras.inputs.objects:ObjectInput", "objects"),
-    "lxmert_text": InputEntry("poikeras.inputs.lxmert:LxmertText", "text"),
-    "lxmert_objects": InputEntry("poikeras.inputs.lxmert:LxmertObjects", "objects"),
+    "text": InputEntry("poikeras.inputs.text:TextInput", "text", "text"),
+    "image": InputEntry("poikeras.inputs.photos:PhotoInput", "image", "image"),
+    "objects": InputEntry("poikeras.inputs.objects:ObjectInput", "objects", "image"),
+    "lxmert_text": InputEntry("poikeras.inputs.lxmert:LxmertText", "text", "text"),
+    "lxmert_objects": InputEntry("poikeras.inputs.lxmert:LxmertObjects", "objects", "image"),
 }
 
 
@@ -65,6 +66,12 @@ class FusionEntry:
     @property
     def columns(self) -> list[str]:
         return [INPUTS[name].column for name in self.inputs]
+
+    @property
+    def visual_column(self) -> str:
+        """The column that stands for a post's photo."""
+        entries = (INPUTS[name] for name in self.inputs)
+        return next((entry.column for entry in entries if entry.side == "image"), "image")
 
 
 FUSIONS = {
@@ -97,7 +104,7 @@ def register_input(name: str, implementation: Any) -> None:
     """
     if implementation.column in RESERVED_COLUMNS:
         raise PoikerasError(f"An input's column can't be called {implementation.column!r}.")
-    INPUTS[name] = InputEntry(implementation, implementation.column)
+    INPUTS[name] = InputEntry(implementation, implementation.column, implementation.side)
 
 
 def register_fusion(

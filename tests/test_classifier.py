@@ -61,12 +61,15 @@ def test_rows_come_back_in_order(classifier, frame, table):
 def test_a_run_works_after_its_encoders_are_gone_and_it_has_moved(make, tiny, frame, tmp_path):
     copies = {key: shutil.copytree(path, tmp_path / "in" / key) for key, path in tiny.items()}
     frame = frame.rename(columns={"text": "tweet"}).assign(label=frame["id"] % 8 * 5)
-    trained = make(fusion="concat", columns={"text": "tweet"}, split_seed=3, **copies).fit(frame)
+    trained = make(
+        fusion="concat", columns={"text": "tweet"}, split_seed=3, encoding="cp1252", **copies
+    ).fit(frame)
     trained.save(tmp_path / "a")
     shutil.rmtree(tmp_path / "in")
     loaded = poikeras.load((tmp_path / "a").rename(tmp_path / "b"))
     np.testing.assert_allclose(loaded.predict_proba(frame), trained.predict_proba(frame), atol=1e-6)
     assert (list(loaded.classes_), loaded.split_seed) == ([0, 10, 15, 20, 25, 30, 35, 5], 3)
+    assert loaded.encoding == "utf-8-sig"  # The training file's says nothing of the next one.
     loaded.save(tmp_path / "c")
     for name in ("config.json", "metrics.json", "report.html", *run_folder.DATA_FILES):
         assert (tmp_path / "b" / name).read_bytes() == (tmp_path / "c" / name).read_bytes()

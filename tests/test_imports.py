@@ -16,7 +16,13 @@ LAYERS = [
     "posts pan2018",
     *("experiments", "runs", "analysis", "deploy", "training", "models", "evidence", "inputs"),
     *("engines", "cache", "encoders", "preprocess", "layers", "records", "scoring", "data"),
-    *("config", "catalog", "terminal", "composite extras files progress quiet threads", "errors"),
+    *(
+        "config",
+        "catalog",
+        "terminal",
+        "extras files progress quiet stored_layer threads",
+        "errors",
+    ),
 ]
 LEVELS = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
 

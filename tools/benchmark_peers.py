@@ -57,8 +57,8 @@ def predicts(run: Path, test: Path) -> float:
 
     export, posts = Export(run / "export" / "1"), read_posts(test, Layout(), labelled=False)
     with progress.shown(False):
-        ask(export, PostQueries(export, posts.select(np.arange(len(posts)) < 32)))
-        return len(posts) / seconds(lambda: ask(export, PostQueries(export, posts)))
+        ask(export, [PostQueries(export, posts.select(np.arange(len(posts)) < 32))], ["scores"])
+        return len(posts) / seconds(lambda: ask(export, [PostQueries(export, posts)], ["scores"]))
 
 
 def ours(table: Path, test: Path, run: Path, **options: Any) -> dict[str, float]:

@@ -137,7 +137,7 @@ def main() -> None:
     for backend in (export, connect()):
         started = time.perf_counter()
         with progress.shown(False):
-            ask(backend, PostQueries(backend, posts))
+            ask(backend, [PostQueries(backend, posts)], ["scores"])
         rates.append(len(posts) / (time.perf_counter() - started))
     print(
         f"Bulk: {rates[0]:.0f} posts/s offline, {rates[1]:.0f} by gRPC ({rates[1] / rates[0]:.0%})"

@@ -24,15 +24,17 @@ PAGE = (
 
 @dataclass(frozen=True)
 class Explanation:
-    """Attributes:
-    scores: Each class's, the likeliest first.
-    text_share: The gate's weight on the text, if a gate gave the answer.
-    changes: For each side that the post has content on, the change in the predicted class's
-        probability when all of that is removed.
-    parts: For each such side, its pieces.
-    word_count: Of the whole text, which the model may not read to its end.
-    photo: To be shown.
-    probed: Whether part of the answer comes from probes, which bypass the attention.
+    """Why one post got its class.
+
+    Attributes:
+        scores: Each class's, the likeliest first.
+        text_share: The gate's weight on the text, if a gate gave the answer.
+        changes: For each side that the post has content on, the change in the predicted class's
+            probability when all of that is removed.
+        parts: For each such side, its pieces.
+        word_count: Of the whole text, which the model may not read to its end.
+        photo: To be shown.
+        probed: Whether part of the answer comes from probes, which bypass the attention.
     """
 
     scores: dict[str, float]

@@ -71,13 +71,15 @@ def predict(
     task = task_of_signature(backend.inputs)
     config = task.configure(**options)
     if not data:
-        _predict_one(backend, task.one_query(backend, text or "", image, config), out)
+        _predict_one(
+            backend, task.one_query(backend, {"text": text or "", "image": image}, config), out
+        )
         return
     if group:  # The shares are given by the last column that is copied.
         kept = [name for name in kept if name != group] + [group]
-    is_grouped = bool(group or task.shares_by)
+    is_grouped = bool(group or task.has_share_groups)
     counter = ShareCounter(len(backend.classes), is_grouped, is_limited=bool(shares))
-    chunks = partial(task.chunks, backend, data, config, stored, kept)
+    chunks = partial(task.read_queries, backend, data, config, stored, kept)
     rows = predict_in_chunks(
         backend, backend.identity, chunks, out=out, check=counter.check, each=counter.add
     )
@@ -97,7 +99,7 @@ def _predict_one(backend: Any, query: Any, out: Path | None) -> None:
     from poikeras.data.writers import write_table
     from poikeras.deploy.bulk import predictions
 
-    table = predictions(backend, query)
+    table = predictions(backend, [query])
     if out:
         write_table(table, out)
         print(f"Wrote 1 prediction(s) to {out}.")

@@ -25,6 +25,8 @@ class Option:
         follows_preset: Whether the preset gives its value, unless the user does.
         about_data: Whether it tells how to find or read the data, and not how to train.
         is_path: Whether its values are paths, which no shared file may hold.
+        is_stored: Whether a run keeps it. One that is about the training file alone must not
+            apply to the files that a loaded run reads.
         per_call: Whether Python takes it as an argument of `fit`, and not of the estimator.
     """
 
@@ -37,6 +39,7 @@ class Option:
     follows_preset: bool = False
     about_data: bool = False
     is_path: bool = False
+    is_stored: bool = True
     per_call: bool = False
 
     def flag_for(self, name: str) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from poikeras.catalog import FUSIONS, short_name
+from poikeras.catalog import ENCODERS, FUSIONS, short_name
 from poikeras.config.base import ENCODER_OPTIONS, Config
-from poikeras.config.options import SEED, one_of, option
+from poikeras.config.options import SEED, NotStored, one_of, option
 from poikeras.errors import PoikerasError
 
 SUBSETS = ("all", "with-image", "train-with-image")
@@ -102,10 +102,12 @@ class PostConfig(Config):
         keys=COLUMN_FLAGS,
         metavar="NAME",
     )
-    encoding: str = _table(DEFAULT_ENCODING, "The file's encoding, if not UTF-8.", metavar="NAME")
+    encoding: str = _table(
+        DEFAULT_ENCODING, "The file's encoding, if not UTF-8.", metavar="NAME", is_stored=False
+    )
     split_seed: int = _table(0, "Seeds a split that has to be made.", check=SEED)
     objects: str | None = _table(
-        None, "A TSV file of the photos' detected objects.", metavar="FILE", is_path=True
+        None, "A TSV file of the photos' detected objects.", metavar="FILE", is_stored=False
     )
 
     tune_text: bool = False
@@ -154,3 +156,19 @@ def _paper_recipe(fusion: str, image_encoder: str) -> dict[str, Any]:
         row[2:] for row in PAPER_RECIPES if row[0] in (fusion, None) and encoder.startswith(row[1])
     )
     return {"epochs": epochs, "learning_rate": rate, "dropout": dropout}
+
+
+def older_options(config: dict[str, Any], metrics: dict[str, Any]) -> dict[str, Any]:
+    """Those of a run of format version 1 or 2, which doesn't list them."""
+    settings = config["settings"]
+    options = {name: settings[name] for name in PostConfig.options() if name in settings}
+    for name, modality in ENCODER_OPTIONS.items():
+        encoder = options.pop(name)  # Of a folder, only the name was kept.
+        is_local = encoder not in ENCODERS[modality] and "://" not in encoder
+        is_local |= modality in config.get("local_encoders", ())
+        if name in used_encoders(settings["fusion"]):
+            options[name] = NotStored(encoder) if is_local else encoder
+    return options | {
+        "columns": config.get("columns"),
+        "split_seed": config.get("split_seed", 0),
+    }

@@ -57,7 +57,7 @@ class Layout:
         reads = {column for name in fusions for column in FUSIONS[name].columns}
         if any(needs_text(FUSIONS[name].columns) for name in fusions):
             reads.add("text")
-        if by_photo or "objects" in reads:
+        if by_photo or any(FUSIONS[name].visual_column in reads for name in fusions):
             reads.add("image")
         return replace(self, reads=reads)
 

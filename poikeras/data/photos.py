@@ -23,7 +23,6 @@ from poikeras.errors import PoikerasError
 from poikeras.threads import CORES, map_ahead
 
 FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "HEIF")
-SUFFIXES = {".jpg", ".tif", ".heic", *(f".{name.lower()}" for name in FORMATS)}
 PNG_DEPTH_AT = 24  # The byte with the bits of a sample. The colour type follows it.
 BARE_PNG_CHUNKS = {b"IHDR", b"IDAT", b"pHYs", b"gAMA", b"sRGB"}
 NAMED_FAILURES = 10

@@ -83,19 +83,26 @@ def ask_chunk(
     return {name: np.concatenate([part[name] for part in parts])[places] for name in parts[0]}
 
 
-def ask(backend: Backend, queries: Queries, *names: str) -> Reply:
-    """As `ask_chunk`, for a whole job. Without `names`, it gives those of `queries.outputs`."""
-    failures = expected_failures([queries])
-    with progress.bar("Scoring", len(queries)) as advance:
-        outputs = ask_chunk(backend, queries, names or queries.outputs, advance)
-    failures.add(queries.problems())
+def ask(backend: Backend, chunks: Sequence[Queries], names: Sequence[str]) -> list[Reply]:
+    """As `ask_chunk`, for a whole job."""
+    failures, answers = expected_failures(chunks), []
+    with progress.bar("Scoring", sum(map(len, chunks))) as advance:
+        for queries in chunks:
+            answers.append(ask_chunk(backend, queries, names, advance))
+            failures.add(queries.problems())
     failures.report()
-    return outputs
+    return answers
 
 
-def predictions(backend: Backend, queries: Queries) -> pd.DataFrame:
-    table = queries.table(ask(backend, queries), backend.classes)
-    return table if queries.problems() else table.drop(columns=PROBLEM, errors="ignore")
+def one_output(backend: Backend, chunks: Sequence[Queries], name: str) -> np.ndarray:
+    return np.concatenate([answer[name] for answer in ask(backend, chunks, [name])])
+
+
+def predictions(backend: Backend, chunks: Sequence[Queries]) -> pd.DataFrame:
+    answers = zip(chunks, ask(backend, chunks, chunks[0].outputs), strict=True)
+    tables = [queries.table(outputs, backend.classes) for queries, outputs in answers]
+    unused = [] if any(queries.problems() for queries in chunks) else [PROBLEM]
+    return pd.concat(tables, ignore_index=True).drop(columns=unused, errors="ignore")
 
 
 def prediction_table(ids: Iterable[str], outputs: Reply, classes: Sequence[str]) -> pd.DataFrame:

@@ -92,7 +92,7 @@ class Client:
         """A row for each post of a table. `columns` renames any of text, image and id."""
         task = task_of_signature(self.inputs)
         options = task.configure(columns=columns or None, objects=objects)
-        return predictions(self, task.queries(self, data, options))
+        return predictions(self, list(task.read_queries(self, data, options)))
 
     def close(self) -> None:
         self._channel.close()

@@ -9,16 +9,16 @@ import keras_hub
 import numpy as np
 import tensorflow as tf
 
-from poikeras.composite import Composite
 from poikeras.encoders import dinov2
 from poikeras.encoders.flat import flatten_products
 from poikeras.layers.base import masked_mean
+from poikeras.stored_layer import StoredLayer
 
 # [batch, steps, width] and [batch, width], in float32.
 Encoded = tuple[tf.Tensor, tf.Tensor]
 
 
-class Encoder(Composite):
+class Encoder(StoredLayer):
     """A pretrained backbone, frozen unless the layer is `trainable`.
 
     Args:
@@ -51,6 +51,8 @@ class TextEncoder(Encoder):
         tuned_layers: How many blocks at the top can train, if the backbone lists its blocks. By
             default, every layer can.
     """
+
+    settings = ("pooling", "tuned_layers")
 
     def __init__(
         self,
@@ -85,9 +87,6 @@ class TextEncoder(Encoder):
         first = outputs["pooled_output"] if isinstance(outputs, dict) else tokens[:, 0]
         return tokens, tf.cast(first, tf.float32)
 
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"pooling": self.pooling, "tuned_layers": self.tuned_layers}
-
 
 @keras.saving.register_keras_serializable("poikeras")
 class ImageEncoder(Encoder):
@@ -106,6 +105,8 @@ class ImageEncoder(Encoder):
         tuned: Whether the backbone changes in training. If so, the average image's features are
             computed once for each batch. By default, stored ones are used.
     """
+
+    settings = ("size", "scale", "offset", "grid", "tuned")
 
     def __init__(
         self,
@@ -183,11 +184,6 @@ class ImageEncoder(Encoder):
         if isinstance(self.backbone, keras_hub.models.DINOV2Backbone):
             dinov2.keep_tuned_positions(self.backbone)  # Keras saves sublayers after this.
         super().save_own_variables(store)
-
-    def get_config(self) -> dict[str, Any]:
-        layout = {"size": self.size, "grid": self.grid, "tuned": self.tuned}
-        scaling = {"scale": list(self.scale), "offset": list(self.offset)}
-        return super().get_config() | layout | scaling
 
 
 def _as_inputs(backbone: keras.Model, pixels: Any) -> Any:

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Protocol, Self
 
-import keras
 import numpy as np
 
 from poikeras.config.posts import PostConfig
 from poikeras.layers.base import Features, Tensor
 from poikeras.scoring.targets import Target
+from poikeras.stored_layer import StoredLayer
 
 
 class Labelled(Protocol):
@@ -23,7 +23,7 @@ class Labelled(Protocol):
         """Their vectors on a side whose encoder is frozen, [positions, width]."""
 
 
-class Evidence(keras.layers.Layer):
+class Evidence(StoredLayer):
     """Maps features to logits [batch, classes]. It is fitted once the fusion has trained."""
 
     title: str  # Its name under `mix` in `metrics.json`.

@@ -9,10 +9,10 @@ import numpy as np
 from keras import ops
 from scipy import optimize
 
-from poikeras.composite import Composite
 from poikeras.evidence.base import Evidence
 from poikeras.layers.base import Features, Tensor
 from poikeras.scoring.targets import TARGETS
+from poikeras.stored_layer import StoredLayer
 
 POSTS_A_PASS = 256
 
@@ -51,7 +51,7 @@ class Scored:
 
 
 @keras.saving.register_keras_serializable("poikeras")
-class Mixer(Composite):
+class Mixer(StoredLayer):
     """Adds the evidence to the logits of the fusion's scores. Until fitted, it changes nothing.
 
     Args:
@@ -61,6 +61,8 @@ class Mixer(Composite):
     """
 
     parts = ("probes",)
+
+    settings = ("class_count", "target")
 
     def __init__(
         self, probes: Sequence[Evidence], class_count: int, target: str = "one_label", **kwargs: Any
@@ -117,6 +119,3 @@ class Mixer(Composite):
         """Scales the scores by a temperature, from now on."""
         self.mix.assign(self.mix / temperature)
         self.offset.assign(self.offset / temperature)
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"class_count": self.class_count, "target": self.target}

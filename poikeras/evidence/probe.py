@@ -35,6 +35,8 @@ class Probe(Evidence):
         masked: Whether a post without content on that side gets no evidence.
     """
 
+    settings = ("side", "width", "class_count", "rank", "masked")
+
     def __init__(
         self, side: str, width: int, class_count: int, rank: int, masked: bool = True, **kwargs: Any
     ) -> None:
@@ -140,7 +142,3 @@ class Probe(Evidence):
             duals = linalg.cho_solve(factor, wanted)
             linear[at] += scale * x.T @ duals
             quadratic[at] += QUADRATIC_SHARE * np.dstack([(p.T * dual) @ p for dual in duals.T])
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("side", "width", "class_count", "rank", "masked")
-        return super().get_config() | {name: getattr(self, name) for name in names}

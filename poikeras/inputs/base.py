@@ -58,10 +58,6 @@ class Input:
     def __init__(self, **layers: Any) -> None:
         vars(self).update(layers)
 
-    def __getattr__(self, name: str) -> Any:
-        """Declared so that type checkers know of the layers' attributes."""
-        raise AttributeError(name)
-
     @classmethod
     def create(cls, config: PostConfig, data: Dataset, earlier: Mapping[str, "Input"]) -> Self:
         """Makes its layers. `earlier` has the model's inputs that come before it, by side."""
@@ -91,8 +87,8 @@ class Input:
         """Those of its layers that train. Any other is fixed, or is fitted in `adapt`."""
         return [one for one in self.layers().values() if isinstance(one, Encoder) and one.trainable]
 
-    def cached_sizes(self, data: Dataset, rows: np.ndarray) -> np.ndarray | int:
-        """About how many bytes the cache will hold for each of these rows."""
+    def survey(self, data: Dataset, rows: np.ndarray) -> np.ndarray | int:
+        """Checks the rows before any is encoded. Returns about how many bytes each will take."""
         return 1000
 
     def compute(self, data: Dataset, rows: np.ndarray, engine: Engine) -> Rows:

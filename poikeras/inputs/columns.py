@@ -13,6 +13,7 @@ from PIL import Image
 from poikeras.data.limits import MAX_AUTHOR_BYTES, MAX_AUTHOR_PHOTOS
 from poikeras.data.objects import read_objects
 from poikeras.data.photos import UNDECODED, PhotoReader, is_bare_png, read_photo
+from poikeras.data.posts import Posts
 from poikeras.errors import PoikerasError
 from poikeras.records.schema import Example, serialize_author
 
@@ -36,9 +37,13 @@ class Column:
     def pack(self, cell: str) -> bytes:
         return cell.encode()
 
-    def note_unreadable(self, reader: PhotoReader, position: int) -> None:
-        """The model could not decode this post's value."""
-        reader.problems[position] = UNDECODED
+    def require_in(self, posts: Posts) -> None:
+        """Refuses posts that lack the column, if reading their table has not."""
+
+    def check(
+        self, reader: PhotoReader, reply: dict[str, np.ndarray], positions: np.ndarray
+    ) -> None:
+        """Notes or refuses what the model's reply says that it could not read of these posts."""
 
     def converted(self, value: bytes, outputs: Collection[str]) -> bytes:
         """What `values` would have made of a caller's own bytes, for a model of these outputs."""
@@ -58,6 +63,11 @@ class PhotoColumn(Column):
     def values(self, reader: PhotoReader, positions: Sequence[int]) -> Iterator[bytes]:
         return reader.read(positions)
 
+    def check(
+        self, reader: PhotoReader, reply: dict[str, np.ndarray], positions: np.ndarray
+    ) -> None:
+        reader.problems |= dict.fromkeys(_unreadable(reply, positions), UNDECODED)
+
     def converted(self, value: bytes, outputs: Collection[str]) -> bytes:
         return _readable(value) if "image_status" in outputs else value
 
@@ -69,11 +79,21 @@ class ObjectColumn(Column):
     def pack(self, cell: str) -> bytes:
         return read_objects(cell).packed()
 
-    def note_unreadable(self, reader: PhotoReader, position: int) -> None:
-        raise PoikerasError(
-            f"{reader.posts.where(position)}: its objects don't fit this model. They must come "
-            "from the detector that it was trained with."
-        )
+    def require_in(self, posts: Posts) -> None:
+        is_one_text = len(posts) == 1 and not any(posts.rows["image"])
+        if self.name not in posts.rows and not is_one_text:
+            raise PoikerasError(
+                "This model reads detected objects. Name their file with --objects."
+            )
+
+    def check(
+        self, reader: PhotoReader, reply: dict[str, np.ndarray], positions: np.ndarray
+    ) -> None:
+        for position in _unreadable(reply, positions):
+            raise PoikerasError(
+                f"{reader.posts.where(position)}: its objects don't fit this model. They must "
+                "come from the detector that it was trained with."
+            )
 
 
 class TagColumn(Column):
@@ -118,6 +138,10 @@ def converted_inputs(
         name: [column_named(name).converted(value, outputs) for value in values]
         for name, values in inputs.items()
     }
+
+
+def _unreadable(reply: dict[str, np.ndarray], positions: np.ndarray) -> list[int]:
+    return positions[np.flatnonzero(reply.get("image_status") == b"unreadable")].tolist()
 
 
 def _readable(photo: bytes) -> bytes:

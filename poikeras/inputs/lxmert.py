@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Self
 
 from poikeras.config.posts import PostConfig
+from poikeras.encoders.lxmert import JointEncoder
 from poikeras.encoders.pretrained import announce, load_lxmert, load_lxmert_vocabulary
 from poikeras.errors import PoikerasError
 from poikeras.inputs.base import Input
@@ -29,13 +30,14 @@ class LxmertText(TextInput):
 
 class LxmertObjects(ObjectInput):
     layer_names = (*ObjectInput.layer_names, "joint_encoder")
+    joint_encoder: JointEncoder
 
     @classmethod
     def create(cls, config: PostConfig, data: Dataset, earlier: Mapping[str, Input]) -> Self:
         announce("Joint", config.image_encoder, tuned=True)
         created = super().create(config, data, earlier)
-        vocabulary, vars(created)["joint_encoder"] = load_lxmert(config.image_encoder)
-        of_text = earlier["text"].tokenizer.vocabulary
+        vocabulary, created.joint_encoder = load_lxmert(config.image_encoder)
+        of_text = earlier["text"].layers()["tokenizer"].vocabulary
         if list(vocabulary.get_vocabulary()) != list(of_text.get_vocabulary()):
             raise PoikerasError("The text encoder needs LXMERT's vocabulary, as bert has.")
         created._require_rcnn_features(data)

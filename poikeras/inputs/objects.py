@@ -22,6 +22,8 @@ class ObjectInput(Input):
     column, side = "objects", "image"
     layer_names: ClassVar[tuple[str, ...]] = ("object_decoder", "object_filler")
     when_absent = "Name the TSV file of the photos' detected objects with --objects."
+    object_decoder: ObjectDecoder
+    object_filler: ObjectFiller
 
     @classmethod
     def create(cls, config: PostConfig, data: Dataset, earlier: Mapping[str, Input]) -> Self:
@@ -48,7 +50,7 @@ class ObjectInput(Input):
     def recipe(self) -> Any:
         return ["objects", self.pooled_width]
 
-    def cached_sizes(self, data: Dataset, rows: np.ndarray) -> int:
+    def survey(self, data: Dataset, rows: np.ndarray) -> int:
         return 2 * MAX_OBJECTS * (CORNERS + self.pooled_width)
 
     def compute(self, data: Dataset, rows: np.ndarray, engine: Engine) -> Rows:

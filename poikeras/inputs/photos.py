@@ -37,6 +37,8 @@ class PhotoInput(Input):
     column = side = "image"
     layer_names = ("decoder", "image_encoder")
     when_absent = "Give their paths in a column named image, or use --fusion text."
+    decoder: ImageDecoder
+    image_encoder: ImageEncoder
 
     @classmethod
     def create(cls, config: PostConfig, data: Dataset, earlier: Mapping[str, Input]) -> Self:
@@ -67,7 +69,7 @@ class PhotoInput(Input):
     def recipe(self) -> Any:
         return image_recipe(self.image_encoder)
 
-    def cached_sizes(self, data: Dataset, rows: np.ndarray) -> int:
+    def survey(self, data: Dataset, rows: np.ndarray) -> int:
         encoder = self.image_encoder
         return 3 * encoder.size**2 if encoder.tuned else 2 * encoder.width * (encoder.regions + 1)
 

@@ -12,6 +12,7 @@ from keras import ops
 from poikeras import progress
 from poikeras.cache.features import Rows
 from poikeras.config.posts import PostConfig
+from poikeras.encoders.layers import TextEncoder
 from poikeras.encoders.pretrained import announce, load_text_encoder
 from poikeras.engines import Engine
 from poikeras.errors import PoikerasError
@@ -38,6 +39,10 @@ class TextInput(Input):
     layer_names: ClassVar[tuple[str, ...]] = ("normalizer", "tokenizer", "text_encoder")
     when_absent = "Name the right column with --text-column, or use --fusion image."
     orders_batches = True
+    normalizer: TextNormalizer
+    tokenizer: Tokenizer
+    text_encoder: TextEncoder
+    longest: int  # The most tokens that are cached of a text. No split changes it.
 
     @classmethod
     def create(cls, config: PostConfig, data: Dataset, earlier: Mapping[str, Input]) -> Self:
@@ -57,7 +62,9 @@ class TextInput(Input):
         cls, vocabulary: keras_hub.tokenizers.Tokenizer, limit: int, name_emoji: bool, **layers: Any
     ) -> Self:
         normalizer = TextNormalizer(_unknown_emoji(vocabulary) if name_emoji else None)
-        return cls(normalizer=normalizer, tokenizer=Tokenizer(vocabulary, limit), **layers)
+        return cls(
+            normalizer=normalizer, tokenizer=Tokenizer(vocabulary, limit), longest=limit, **layers
+        )
 
     @property
     def width(self) -> int | None:
@@ -89,10 +96,10 @@ class TextInput(Input):
             recipe += [self.text_encoder.pooling, base.weights_digest(self.text_encoder.backbone)]
         return recipe
 
-    def cached_sizes(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
-        """It also counts their tokens, and refuses texts that the encoder can't read."""
+    def survey(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
+        """It counts their tokens, and refuses texts that the encoder can't read."""
         self._lengths, self._unknown = np.zeros((2, len(data)), int)
-        self._longest = self.tokenizer.max_tokens
+        self.tokenizer.max_tokens = self.longest
         for some, texts in _in_chunks(data, rows):
             pieces = self.tokenizer.pieces(self.normalizer(texts))
             self._lengths[some] = pieces.row_lengths()
@@ -105,7 +112,7 @@ class TextInput(Input):
                 "unknown to it. Name one that knows their language with --text-encoder, such as "
                 "multilingual or mbert."
             )
-        steps = np.minimum(self._lengths[rows] + MARKER_TOKENS, self._longest)
+        steps = np.minimum(self._lengths[rows] + MARKER_TOKENS, self.longest)
         return 2 * self.pooled_width * (steps + 1) if self.pooled_width else 4 * steps
 
     def compute(self, data: Dataset, rows: np.ndarray, engine: Engine) -> Rows:
@@ -147,12 +154,14 @@ class TextInput(Input):
         return super().collate([np.append(ids[:-1][:room], ids[-1:]) for ids in arrays])
 
     def adapt(self, config: PostConfig, data: Dataset, rows: np.ndarray) -> dict[str, Any]:
-        """One long text in a batch would make tuning take much memory, so a tuned encoder gets
-        room for all but one training post in a thousand. A frozen one reads all that it can."""
-        lengths, limit = self._lengths[rows] + MARKER_TOKENS, self._longest
-        if not self.pooled_width:
-            usual = 32 * math.ceil(np.quantile(lengths, 0.999) / 32)
-            limit = min(config.max_tokens or max(MIN_TOKEN_LIMIT, usual), limit)
+        """Sets the token limit. A frozen encoder's has room for every encoded post, so that the
+        cached features are the model's own. One long text in a batch would make tuning take much
+        memory, so a tuned one's has room for all but one training post in a thousand."""
+        lengths = self._lengths[rows] + MARKER_TOKENS
+        longest = self._lengths.max() + MARKER_TOKENS
+        room = longest if self.pooled_width else np.quantile(lengths, 0.999)
+        limit = config.max_tokens or max(MIN_TOKEN_LIMIT, 32 * math.ceil(room / 32))
+        limit = min(limit, self.longest)
         self.tokenizer.max_tokens = limit
         total = self._lengths[rows].sum()
         unknown = float(self._unknown[rows].sum() / total)

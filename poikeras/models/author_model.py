@@ -8,7 +8,6 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from poikeras.composite import Composite
 from poikeras.data.limits import MAX_AUTHOR_BYTES, MAX_AUTHOR_PHOTOS, MAX_AUTHOR_TWEETS
 from poikeras.inputs.columns import column_named
 from poikeras.layers.base import Tensors
@@ -17,10 +16,11 @@ from poikeras.models.profile import ANSWERS, Profile
 from poikeras.preprocess.tolerant import map_rows
 from poikeras.records.parsing import parse_author
 from poikeras.records.schema import serialize_author
+from poikeras.stored_layer import StoredLayer
 
 
 @keras.saving.register_keras_serializable("poikeras")
-class Profiles(Composite):
+class Profiles(StoredLayer):
     """Sends each author to the profile of their language, one author at a time.
 
     Gives `ANSWERS` [batch, classes], `photos_used` [batch], and `status` [batch]: "ok", or, with

@@ -6,14 +6,14 @@ from typing import Any, Self
 import keras
 from keras import ops
 
-from poikeras.composite import Composite
 from poikeras.evidence.mixer import Mixer
 from poikeras.layers.base import Features, Tensor
 from poikeras.models.migrations import updated_fallbacks
+from poikeras.stored_layer import StoredLayer
 
 
 @keras.saving.register_keras_serializable("poikeras")
-class Fallbacks(Composite):
+class Fallbacks(StoredLayer):
     """Replaces the head's scores for the posts that the head has not learnt to judge.
 
     A post with nothing that the model reads gets the classes' `frequencies`.
@@ -26,6 +26,8 @@ class Fallbacks(Composite):
     """
 
     parts = ("without_text", "without_photo")
+
+    settings = ("class_count",)
 
     def __init__(
         self,
@@ -60,9 +62,6 @@ class Fallbacks(Composite):
 
     def compute_output_spec(self, scores: keras.KerasTensor, features: Any) -> keras.KerasTensor:
         return keras.KerasTensor(scores.shape)
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"class_count": self.class_count}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:

@@ -6,16 +6,16 @@ from typing import Any, Self
 import keras
 
 from poikeras.catalog import FUSIONS, resolve
-from poikeras.composite import Composite
 from poikeras.evidence.mixer import Mixer
 from poikeras.layers.base import Features, Tensor, Tensors
 from poikeras.models.migrations import updated_head
 from poikeras.models.standardize import Standardize
 from poikeras.scoring.targets import TARGETS
+from poikeras.stored_layer import StoredLayer
 
 
 @keras.saving.register_keras_serializable("poikeras")
-class Head(Composite):
+class Head(StoredLayer):
     """Scales the features, fuses them, and classifies.
 
     It returns the fusion's outputs, with `logits` [batch, voters, classes] for the loss, and
@@ -33,6 +33,8 @@ class Head(Composite):
     """
 
     parts = ("probes",)
+
+    settings = ("fusion", "class_count", "widths", "scaled", "dropout", "temperature", "target")
 
     def __init__(
         self,
@@ -99,11 +101,6 @@ class Head(Composite):
         outputs = self.vote(features, training)
         scores = self.mixed(outputs["scores"], features)
         return outputs | {"scores": self.tempered(scores, features)}
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("fusion", "class_count", "dropout", "temperature", "target")
-        sides = {"widths": dict(self.widths), "scaled": dict(self.scaled)}
-        return super().get_config() | {name: getattr(self, name) for name in names} | sides
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:

@@ -6,19 +6,21 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from poikeras.composite import Composite
 from poikeras.layers import Voting
 from poikeras.layers.base import Tensors
 from poikeras.models.head import Head
 from poikeras.models.sequences import PhotoSequence, TweetSequence
 from poikeras.models.term_features import TermFeatures
+from poikeras.stored_layer import StoredLayer
 
 ANSWERS = ("scores", "text_scores", "image_scores")
 
 
 @keras.saving.register_keras_serializable("poikeras")
-class Projection(keras.layers.Layer):
+class Projection(StoredLayer):
     """A PCA of some of a vector's columns: [batch, any width] to [batch, units]."""
+
+    settings = ("size", "units")
 
     def __init__(self, size: int, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -32,12 +34,9 @@ class Projection(keras.layers.Layer):
     def call(self, vectors: tf.Tensor) -> tf.Tensor:
         return tf.matmul(tf.gather(vectors, self.columns.value, axis=1), self.kernel) + self.bias
 
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"size": self.size, "units": self.units}
-
 
 @keras.saving.register_keras_serializable("poikeras")
-class Profile(Composite):
+class Profile(StoredLayer):
     """Gives the three `ANSWERS` for an author of one language.
 
     The text vector joins the outputs of `terms` and, if `pool_tweets`, the mean of the tweets'
@@ -52,6 +51,8 @@ class Profile(Composite):
     """
 
     parts = ("terms", "tweets", "photos", "projection", "head")
+
+    settings = ("language", "classes", "fusion", "pool_tweets", "frequencies")
 
     def __init__(
         self,
@@ -121,12 +122,6 @@ class Profile(Composite):
             scores = tf.where(wrote & showed, scores, tf.where(wrote, by_text, by_image))
         answers = dict(zip(ANSWERS, (scores, by_text, by_image), strict=True))
         return answers | {"photos_used": photos_used}
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("language", "fusion", "pool_tweets")
-        plain = {name: getattr(self, name) for name in names}
-        lists = {"classes": list(self.classes), "frequencies": list(self.frequencies)}
-        return super().get_config() | plain | lists
 
 
 def has_text(tweets: tf.Tensor) -> tf.Tensor:

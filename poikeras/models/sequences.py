@@ -5,21 +5,23 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from poikeras.composite import Composite
 from poikeras.encoders.layers import ImageEncoder, TextEncoder
 from poikeras.preprocess.images import ImageDecoder
 from poikeras.preprocess.text import TextNormalizer
 from poikeras.preprocess.tokens import Tokenizer
+from poikeras.stored_layer import StoredLayer
 
 TWEETS_A_PASS = 25
 PHOTOS_A_PASS = 10
 
 
 @keras.saving.register_keras_serializable("poikeras")
-class TweetSequence(Composite):
+class TweetSequence(StoredLayer):
     """Maps string [tweets] to [at most `max_tweets`, width], from evenly spaced tweets."""
 
     parts = ("normalizer", "tokenizer", "encoder")
+
+    settings = ("max_tweets",)
 
     def __init__(
         self,
@@ -47,12 +49,9 @@ class TweetSequence(Composite):
 
         return _in_passes(vectors, count, TWEETS_A_PASS, self.width)
 
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"max_tweets": self.max_tweets}
-
 
 @keras.saving.register_keras_serializable("poikeras")
-class PhotoSequence(Composite):
+class PhotoSequence(StoredLayer):
     """Maps files' bytes, string [photos], to [photos that decode, width]."""
 
     parts = ("decoder", "encoder")

@@ -7,12 +7,13 @@ import numpy as np
 from keras import ops
 
 from poikeras.layers.base import Tensor, Tensors
+from poikeras.stored_layer import StoredLayer
 
 EPSILON = 1e-6
 
 
 @keras.saving.register_keras_serializable("poikeras")
-class Standardize(keras.layers.Layer):
+class Standardize(StoredLayer):
     """Divides one side's steps and vector by the vector's length, then centres and scales them.
 
     Dropout takes the same channels from the vector and from every step of the sequence.
@@ -22,6 +23,8 @@ class Standardize(keras.layers.Layer):
         width: The width of the features.
         dropout: The share of the channels that training drops.
     """
+
+    settings = ("width", "dropout")
 
     def __init__(self, width: int, dropout: float = 0.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -61,9 +64,6 @@ class Standardize(keras.layers.Layer):
 
         steps = {"steps": condition(features["steps"])} if "steps" in features else {}
         return features | steps | {"vector": condition(vector[:, None])[:, 0]}
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"width": self.width, "dropout": self.dropout}
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

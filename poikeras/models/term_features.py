@@ -9,18 +9,20 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from poikeras.composite import Composite
 from poikeras.preprocess.lookup import find, hashed
 from poikeras.preprocess.ngrams import NGrams
+from poikeras.stored_layer import StoredLayer
 
 
-class TermFeatures(Composite):
+class TermFeatures(StoredLayer):
     """Maps one author's tweets, string [tweets], to a vector [width].
 
     Training counts many authors at once, and hands the counts to `weigh`, as `call` does.
     """
 
     parts = ("ngrams",)
+
+    settings: tuple[str, ...] = ("size",)
 
     def __init__(self, ngrams: NGrams, size: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -61,9 +63,6 @@ class TermFeatures(Composite):
     def load_assets(self, folder: str) -> None:
         self._terms = np.array(json.loads(Path(folder, "terms.json").read_bytes()), dtype=object)
 
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"size": self.size}
-
 
 @keras.saving.register_keras_serializable("poikeras")
 class TfIdf(TermFeatures):
@@ -82,6 +81,8 @@ class TfIdf(TermFeatures):
 class MeanVector(TermFeatures):
     """The mean of the `vectors` of an author's words, with each use of a word counted."""
 
+    settings = ("size", "width")
+
     def __init__(self, ngrams: NGrams, size: int, width: int, **kwargs: Any) -> None:
         super().__init__(ngrams, size, **kwargs)
         self.width = width
@@ -97,9 +98,6 @@ class MeanVector(TermFeatures):
         matrix = tf.SparseTensor(cells, shares, [tf.size(starts, tf.int64) - 1, self.size])
         with tf.device("/CPU:0"):  # On a GPU, this op raises once op determinism is on.
             return tf.sparse.sparse_dense_matmul(matrix, self.vectors.value)
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"width": self.width}
 
 
 def _rows(starts: tf.Tensor) -> tf.Tensor:

@@ -84,10 +84,11 @@ class PostClassifier(Estimator):
             by: A column, for each value of which the shares are given.
         """
         with self._speaking_python():
-            queries = self._queries(X, keep=(by,) if by else ())
+            chunks = self._queries(X, keep=(by,) if by else ())
             counter = shares.ShareCounter(len(self.classes_), is_grouped=bool(by))
-            counter.check(queries)
-            counter.add(bulk.predictions(self.run_.backend, queries))
+            for queries in chunks:
+                counter.check(queries)
+            counter.add(bulk.predictions(self.run_.backend, chunks))
             return TASK.shares(counter.counts, self.run_)
 
     def explain(

@@ -9,13 +9,14 @@ import numpy as np
 
 from poikeras import progress
 from poikeras.analysis import gallery
+from poikeras.analysis.display import print_classes, print_scores
 from poikeras.catalog import FUSIONS
 from poikeras.config.posts import PostConfig
 from poikeras.data.fingerprints import Fingerprints
 from poikeras.data.layout import SPLITS, Layout
 from poikeras.data.posts import Posts, Table
 from poikeras.data.recognition import Identities, read_labelled, recognise
-from poikeras.deploy.bulk import ask, class_numbers
+from poikeras.deploy.bulk import class_numbers, one_output
 from poikeras.errors import PoikerasError, require_choice
 from poikeras.posts.queries import PostQueries
 from poikeras.runs.folder import FINGERPRINTS
@@ -48,22 +49,6 @@ class Evaluation:
             has_text=identities.has_text(),
             groups=identities.groups(),
         )
-
-    def reports_by_split(self) -> dict[str, dict[str, Any]]:
-        """A post counts for the earlier of the table's split and the one that the run had it in.
-
-        Posts with neither are `all` in a table without splits, and `other` in one with some.
-        """
-        given = self.posts.rows["split"].to_numpy()
-        reports, left = {}, np.ones(len(given), bool)
-        for name in SPLITS:
-            keep = left & ((given == name) | (self.seen_in == name))
-            left &= ~keep
-            if keep.any():
-                reports[name] = self.report(keep)
-        if left.any():
-            reports["other" if any(given) else "all"] = self.report(left)
-        return reports
 
     def write_mistakes(self, path: Path) -> None:
         """A private page of the most confident mistakes, among the posts not trained on."""
@@ -108,18 +93,54 @@ def evaluate_posts(
 
 def _score(run: Run, posts: Posts) -> Evaluation:
     known = Fingerprints.from_bytes(run.files.get(FINGERPRINTS))
-    reads = FUSIONS[run.config["settings"]["fusion"]].columns
+    fusion = FUSIONS[run.config["settings"]["fusion"]]
     truth = class_numbers(posts.rows["label"].tolist(), run.config["classes"], posts.where)
     queries = PostQueries(run.backend, posts)
-    scores = ask(run.backend, queries, "scores")["scores"]
+    scores = one_output(run.backend, [queries], "scores")
     from poikeras.records import dataset  # The backend has started TensorFlow in its own way.
 
-    column = "objects" if "objects" in reads and "objects" in posts.rows else "image"
-    has_image = np.array([bool(cell) for cell in posts.rows[column]])
+    has_image = np.array(
+        [bool(cell) for cell in posts.rows.get(fusion.visual_column, posts.rows["image"])]
+    )
     has_image[list(queries.reader.problems)] = False
     batches = dataset.in_lists(queries.reader.read(range(len(posts))))
     photos = (key for some in batches for key in dataset.photo_keys(dataset.digests_of(some)))
-    identities = Identities.of(posts.rows, photos, reads)
+    identities = Identities.of(posts.rows, photos, fusion.columns)
     splits = recognise(identities, queries.reader.read(range(len(posts))), known)
     seen_in = np.where(np.isin(splits, SEEN_SPLITS), splits, "")
     return Evaluation(posts, identities, run, truth, scores, has_image, seen_in)
+
+
+def reports_by_split(*arguments: Any) -> dict[str, dict[str, Any]]:
+    """It takes the arguments of `evaluate_posts`.
+
+    A post counts for the earlier of the table's split and the one that the run had it in.
+    Posts with neither are `all` in a table without splits, and `other` in one with some.
+    """
+    found = evaluate_posts(*arguments)
+    given = found.posts.rows["split"].to_numpy()
+    reports, left = {}, np.ones(len(given), bool)
+    for name in SPLITS:
+        keep = left & ((given == name) | (found.seen_in == name))
+        left &= ~keep
+        if keep.any():
+            reports[name] = found.report(keep)
+    if left.any():
+        reports["other" if any(given) else "all"] = found.report(left)
+    return reports
+
+
+def print_training(metrics: dict[str, Any]) -> None:
+    print_scores({split: metrics[split] for split in ("dev", "test") if split in metrics})
+
+
+def print_evaluation(reports: dict[str, Any]) -> None:
+    if len(reports) > 1 and "all" in reports:
+        reports["unseen"] = reports.pop("all")
+    print_scores(reports)
+    last = list(reports)[-1]
+    if len(reports) > 1:
+        print(f"Each class, for {last}:")
+    print_classes(reports[last])
+    if "train" in reports:
+        print("Scores on train don't tell how the run does on new posts.")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from poikeras.analysis.shares import Counts, class_shares, held_out_confusion
 from poikeras.config.posts import PostConfig
 from poikeras.data.layout import Layout
 from poikeras.data.photos import PhotoReader, one_photo
@@ -17,6 +18,7 @@ from poikeras.deploy.backend import Backend, Reply, Row
 from poikeras.deploy.bulk import PROBLEM, Queries, prediction_table
 from poikeras.errors import PoikerasError
 from poikeras.inputs.columns import column_named
+from poikeras.runs.run import Run
 
 UNLIKE_TEXTS = [b"the pizza was worth the wait", b"a long hike, 12 miles up and down"]
 
@@ -28,22 +30,17 @@ class PostQueries(Queries):
         if not len(posts):
             raise PoikerasError(f"{posts.source} has no posts.")
         self._columns = [column_named(name) for name in backend.inputs]
-        reads_objects = "objects" in backend.inputs
-        self._visual = column_named("objects" if reads_objects else "image")
-        one_text = len(posts) == 1 and not any(posts.rows["image"])
-        if reads_objects and "objects" not in posts.rows and not one_text:
-            raise PoikerasError(
-                "This model reads detected objects. Name their file with --objects."
-            )
-        if reads_objects or "image_status" not in backend.outputs:  # It looks at no photo.
+        for column in self._columns:
+            column.require_in(posts)
+        if "image" not in backend.inputs or "image_status" not in backend.outputs:  # It is blind.
             posts = replace(posts, rows=posts.rows.assign(image=""))
         self.reader = PhotoReader(posts)
         self.photo_count = self.reader.count
         taken = {"id", "predicted", PROBLEM, *(f"p_{name}" for name in backend.classes)}
         self.copied = posts.rows[["id"]].reset_index(drop=True)
-        for column in [name for name in posts.rows if name.startswith(KEPT)]:
-            name = column.removeprefix(KEPT)
-            self.copied[f"input_{name}" if name in taken else name] = posts.rows[column].tolist()
+        for kept in [name for name in posts.rows if name.startswith(KEPT)]:
+            name = kept.removeprefix(KEPT)
+            self.copied[f"input_{name}" if name in taken else name] = posts.rows[kept].tolist()
 
     def order(self) -> np.ndarray:
         """Posts with a photo go together, and so do texts of one length. The text breaks ties,
@@ -58,8 +55,8 @@ class PostQueries(Queries):
         return (dict(zip(names, values, strict=True)) for values in zip(*streams, strict=True))
 
     def check(self, reply: Reply, positions: np.ndarray) -> None:
-        for row in np.flatnonzero(reply.get("image_status") == b"unreadable"):
-            self._visual.note_unreadable(self.reader, int(positions[row]))
+        for column in self._columns:
+            column.check(self.reader, reply, positions)
 
     def problems(self) -> list[str]:
         return self.reader.described()
@@ -78,13 +75,35 @@ class PostQueries(Queries):
         return repr([list(rows), cells, self.reader.signature]).encode("utf-8", "replace")
 
 
-def one_post_query(backend: Backend, cells: Mapping[str, Any], config: PostConfig) -> PostQueries:
+def one_query(backend: Backend, cells: Mapping[str, Any], config: PostConfig) -> PostQueries:
     """Its photo was named by hand, so one that can't be read is an error."""
     post = one_post(cells, config.objects)
     photo = one_photo(post.rows["image"].iloc[0])
     query = PostQueries(backend, replace(post, rows=post.rows.assign(image=[photo])))
     query.photo = photo
     return query
+
+
+def explain_post(run: Run, cells: Mapping[str, Any], config: PostConfig) -> Any:
+    from poikeras.analysis.explanation import explain  # It loads TensorFlow.
+
+    query = one_query(run.backend, cells, config)
+    return explain(run.model, run.backend, next(query.rows(query.order())), query.photo)
+
+
+def shares(counts: Counts, run: Run) -> pd.DataFrame:
+    return class_shares(counts, held_out_confusion(run.metrics), run.config["classes"])
+
+
+def read_queries(
+    backend: Backend,
+    table: Table,
+    config: PostConfig,
+    run: Run | None = None,
+    keep: Sequence[str] = (),
+) -> Iterator[PostQueries]:
+    layout = Layout.of(config, run.config.get("columns") if run else None)
+    return (PostQueries(backend, posts) for posts in read_chunks(backend, table, layout, keep))
 
 
 def read_chunks(

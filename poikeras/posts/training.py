@@ -100,7 +100,7 @@ def train(
             scored.labels,
             scores,
             posts.classes,
-            has_image=_has_image(config, posts, rows),
+            has_image=posts.has(FUSIONS[config.fusion].visual_column, rows),
             has_text=identities.has_text(),
             groups=identities.groups(),
         )
@@ -123,16 +123,12 @@ def train(
     return Trained(model, config, reports | metrics, rows, scores)
 
 
-def _has_image(config: PostConfig, posts: PostSet, rows: np.ndarray) -> np.ndarray:
-    return posts.has("objects" if "objects" in FUSIONS[config.fusion].columns else "image", rows)
-
-
 def _used_rows(config: PostConfig, posts: PostSet, use_test: bool) -> dict[str, np.ndarray]:
     """Each split's, within the run's subset."""
     splits = {name: rows for name, rows in posts.splits.items() if use_test or name != "test"}
     for name, rows in splits.items():
         if config.subset == "with-image" or (config.subset != "all" and name != "test"):
-            splits[name] = rows[_has_image(config, posts, rows)]
+            splits[name] = rows[posts.has(FUSIONS[config.fusion].visual_column, rows)]
         if not len(splits[name]):
             raise PoikerasError(f"No post of the {name} split has an image.")
     for number in np.setdiff1d(range(len(posts.classes)), posts.labels[splits["train"]]):

@@ -11,10 +11,11 @@ from poikeras.data.limits import MAX_BYTES
 from poikeras.preprocess import decoders, exif
 from poikeras.preprocess.octets import contains, only_if
 from poikeras.preprocess.tolerant import map_rows
+from poikeras.stored_layer import StoredLayer
 
 
 @keras.saving.register_keras_serializable("poikeras")
-class ImageDecoder(keras.layers.Layer):
+class ImageDecoder(StoredLayer):
     """Maps string [batch] to `pixels` uint8 [batch, size, size, 3] and `decoded` bool [batch].
 
     A picture is turned upright, put on white, and resized. Empty bytes, and bytes that can't be
@@ -25,6 +26,8 @@ class ImageDecoder(keras.layers.Layer):
         keep_aspect: Whether a picture is centred in the square on black. By default, it is
             stretched to the square.
     """
+
+    settings = ("size", "keep_aspect")
 
     def __init__(self, size: int, *, keep_aspect: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -38,9 +41,6 @@ class ImageDecoder(keras.layers.Layer):
     def compute_output_spec(self, image: keras.KerasTensor) -> tuple[keras.KerasTensor, ...]:
         pixels = keras.KerasTensor((image.shape[0], self.size, self.size, 3), "uint8")
         return pixels, keras.KerasTensor(image.shape, "bool")
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"size": self.size, "keep_aspect": self.keep_aspect}
 
 
 @cache

@@ -7,17 +7,20 @@ import tensorflow as tf
 
 from poikeras.data.limits import MAX_OBJECTS
 from poikeras.layers.base import Tensors, masked_mean
+from poikeras.stored_layer import StoredLayer
 
 LARGEST_VALUE = 6e4  # The cache is in half precision.
 
 
 @keras.saving.register_keras_serializable("poikeras")
-class ObjectDecoder(keras.layers.Layer):
+class ObjectDecoder(StoredLayer):
     """Maps string [batch] to [batch, objects, 4 + width], and the mask of the real objects.
 
     A string holds float32 rows: a box's corners, as shares of the photo, and then its features.
     One that is not 1 to 36 whole rows of ordinary numbers has no objects.
     """
+
+    settings = ("width",)
 
     def __init__(self, width: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -38,13 +41,12 @@ class ObjectDecoder(keras.layers.Layer):
         shape = (packed.shape[0], None)
         return keras.KerasTensor((*shape, 4 + self.width)), keras.KerasTensor(shape, "bool")
 
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"width": self.width}
-
 
 @keras.saving.register_keras_serializable("poikeras")
-class ObjectFiller(keras.layers.Layer):
+class ObjectFiller(StoredLayer):
     """Gives a post with no objects one: the mean of the training objects, over the whole photo."""
+
+    settings = ("width",)
 
     def __init__(self, width: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -65,6 +67,3 @@ class ObjectFiller(keras.layers.Layer):
             "vector": masked_mean(objects[..., 4:], valid),
             "present": present,
         }
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"width": self.width}

@@ -7,9 +7,9 @@ import keras_hub
 import tensorflow as tf
 import tensorflow_text as tf_text
 
-from poikeras.composite import Composite
 from poikeras.preprocess.byte_pairs import byte_pair_ids
 from poikeras.preprocess.splitting import regex_split
+from poikeras.stored_layer import StoredLayer
 
 # BERT's rules for what is dropped, what separates words, and what is a word by itself.
 CONTROL = r"[\x00-\x08\x0B\x0C\x0E-\x1F\x7F-\x{9F}\x{FFFD}\p{Cf}\p{Co}]"
@@ -23,7 +23,7 @@ MAX_WORD_CHARACTERS = 100
 
 
 @keras.saving.register_keras_serializable("poikeras")
-class Tokenizer(Composite):
+class Tokenizer(StoredLayer):
     """Maps string [batch] to token ids and their mask, both [batch, tokens].
 
     Each text gets the start and end tokens. Padding goes only as far as the batch's longest text.
@@ -36,6 +36,8 @@ class Tokenizer(Composite):
     """
 
     parts = ("vocabulary",)
+
+    settings = ("max_tokens",)
 
     def __init__(
         self, vocabulary: keras_hub.tokenizers.Tokenizer, max_tokens: int, **kwargs: Any
@@ -95,9 +97,6 @@ class Tokenizer(Composite):
 
     def compute_output_spec(self, text: keras.KerasTensor) -> tuple[keras.KerasTensor, ...]:
         return tuple(keras.KerasTensor((text.shape[0], None), dtype) for dtype in ("int32", "bool"))
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"max_tokens": self.max_tokens}
 
 
 def _words(text: tf.Tensor, *, lowercase: bool) -> tf.RaggedTensor:

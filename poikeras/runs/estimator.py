@@ -110,7 +110,8 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Any:
         """The likeliest label of each example in `X`, of the type that the labels were given in."""
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+        numbers = {name.encode(): number for number, name in enumerate(self.model_.classes)}
+        return self.classes_[[numbers[name] for name in self._ask(X, "label")]]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The scores of each example in `X`, [rows, classes], in the order of `classes_`."""
@@ -159,15 +160,13 @@ class Estimator(ClassifierMixin, BaseEstimator):
         """A config of the options that tell how to read new data."""
         return self.task.configure(**options)
 
-    def _queries(self, X: Any, keep: tuple[str, ...] = (), **options: Any) -> bulk.Queries:
-        run = self._run()
-        return self.task.queries(
-            run.backend, self._examples(X), self._reading(**options), run, keep
-        )
+    def _queries(self, X: Any, keep: tuple[str, ...] = (), **options: Any) -> list[bulk.Queries]:
+        run, config = self._run(), self._reading(**options)
+        return list(self.task.read_queries(run.backend, self._examples(X), config, run, keep))
 
     def _ask(self, X: Any, output: str) -> np.ndarray:
         with self._speaking_python():
-            return bulk.ask(self._run().backend, self._queries(X), output)[output]
+            return bulk.one_output(self._run().backend, self._queries(X), output)
 
     def _run(self) -> Run:
         if "run_" not in vars(self):

@@ -21,12 +21,14 @@ LIBRARIES = ("tensorflow", "tensorflow-text", "keras", "keras-hub")
 
 @dataclass
 class Run:
-    """Attributes:
-    config: The content of `config.json`.
-    metrics: The content of `metrics.json`.
-    files: Those of `DATA_FILES` that it has, by name.
-    model: The Keras model. Without it, the export in `folder` answers.
-    folder: Where it was read from.
+    """What a run folder holds.
+
+    Attributes:
+        config: The content of `config.json`.
+        metrics: The content of `metrics.json`.
+        files: Those of `DATA_FILES` that it has, by name.
+        model: The Keras model.
+        folder: Of a run that was read without its model. The export there answers for it.
     """
 
     config: dict[str, Any]
@@ -79,15 +81,11 @@ class Run:
 def describe_run(task: str, config: Config, **content: Any) -> dict[str, Any]:
     """The content of `config.json`. It holds no path."""
     declared = config.options()
-    options = {
-        name: value
-        for name, value in config.given.items()
-        if not (declared[name].per_call or (declared[name].about_data and declared[name].is_path))
-    }
+    options = {name: value for name, value in config.given.items() if declared[name].is_stored}
     return stamp("run", run_folder.FORMAT_VERSION) | {
         "task": task,
         "options": config.without_paths(options),
-        "local": [name for name in config.local_options() if name in options],
+        "local": config.local_options(),
         "settings": config.without_paths(config.settings()),
         **content,
         "versions": {"poikeras": __version__} | {name: version(name) for name in LIBRARIES},

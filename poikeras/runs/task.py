@@ -1,28 +1,13 @@
-"""The interface of a task. The command line loads each task at once, so one imports what is slow
-only in the method that needs it."""
+"""The interface of a task: where each verb finds what is particular to it."""
 
-from __future__ import annotations
-
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any
 
+from poikeras.catalog import resolve
 from poikeras.config.base import Config
 from poikeras.errors import PoikerasError
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from poikeras.analysis.shares import Counts
-    from poikeras.deploy.backend import Backend
-    from poikeras.deploy.bulk import Queries
-    from poikeras.runs.run import Run
-    from poikeras.training.workspace import Workspace
-
-C = TypeVar("C", bound=Config)
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -54,18 +39,53 @@ class Comparison:
     set_right: Path | None = None
 
 
-class Task(ABC, Generic[C]):
-    """`data` is always what the user gave: a path, `WithLabels`, or `None` for the demo set."""
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """Below, `data` is what the user gave: a path, `WithLabels`, or `None` for the demo set.
+
+    Attributes:
+        name: Its value of `--task`.
+        config_class: Declares its options.
+        signature_input: An input that its exports take, and no other task's do.
+        report_template: Jinja that extends `report.html`.
+        has_share_groups: Whether its shares are given by the last column that its queries copy.
+        write_demo: `(folder)` gives what to pass as the data.
+        write_records: `(config, data, folder)` gives their summary.
+        train: `(config, data, workspace)` gives a `Run`. It may keep a checkpoint in the workspace.
+        print_training: `(metrics)`.
+        older_options: `(config.json, metrics)` gives the options of a run of version 1 or 2.
+        read_queries: `(backend, data, config, run, keep)` yields `Queries`, a piece at a time.
+            `run` is `None` for a server, and `keep` names the columns to copy.
+        one_query: `(backend, cells, config)` gives `Queries` of one example.
+        shares: `(counts, run)` gives the classes' shares, from the counts of their predictions.
+        evaluate: `(run, data, config, split, mistakes)` gives what `evaluate --json` prints.
+        print_evaluation: `(reports)`.
+        compare: `(config, data, folder, comparison)` gives what to print.
+        tune: `(config, data, folder, trials)` gives what to print.
+        explain: `(run, cells, config)` gives an `Explanation`.
+    """
 
     name: str
-    unit: str  # What it labels, in the plural.
-    config_class: type[C]
-    signature_input: str  # One that its exports take, and no other task's do.
-    report_template = ""  # Jinja that extends `report.html`.
-    shares_by: str | None = None  # A column of its predictions, for each value of which they are.
+    config_class: type[Config]
+    signature_input: str
+    report_template: str = ""
+    has_share_groups: bool = False
+    write_demo: Callable[..., Path]
+    write_records: Callable[..., str]
+    train: Callable[..., Any]
+    print_training: Callable[..., None]
+    older_options: Callable[..., dict[str, Any]]
+    read_queries: Callable[..., Any]
+    one_query: Callable[..., Any]
+    shares: Callable[..., Any]
+    evaluate: Callable[..., dict[str, Any]]
+    print_evaluation: Callable[..., None]
+    compare: Callable[..., str]
+    tune: Callable[..., str]
+    explain: Callable[..., Any]
 
-    def configure(self, **options: Any) -> C:
-        """Refuses the options that this task would ignore."""
+    def configure(self, **options: Any) -> Any:
+        """Its config. It refuses the options that this task would ignore."""
         given = {name: value for name, value in options.items() if value is not None}
         declared = self.config_class.options()
         if foreign := sorted(set(given) - set(declared)):
@@ -76,72 +96,16 @@ class Task(ABC, Generic[C]):
             )
         return self.config_class.create(**given)
 
-    @abstractmethod
-    def write_demo(self, folder: Path) -> Path:
-        """Returns what to give as the data."""
 
-    @abstractmethod
-    def write_records(self, config: C, data: Path, out: str) -> str:
-        """Returns their summary."""
+def deferred(function: str) -> Callable[..., Any]:
+    """A `module:function` that is imported when it is called, so that `--help` stays quick."""
+    return lambda *arguments, **keywords: resolve(function)(*arguments, **keywords)
 
-    @abstractmethod
-    def train(self, config: C, data: Any, workspace: Workspace | None) -> Run:
-        """With a `workspace`, it may keep a checkpoint there, and resume from it."""
 
-    @abstractmethod
-    def print_training(self, metrics: Json) -> None: ...
+def refused(reason: str) -> Callable[..., Any]:
+    """For a verb that a task doesn't have."""
 
-    @abstractmethod
-    def older_options(self, config: Json, metrics: Json) -> Json:
-        """The options of a run of format version 1 or 2, which doesn't list them."""
+    def refuse(*_: Any) -> Any:
+        raise PoikerasError(reason)
 
-    @abstractmethod
-    def queries(
-        self,
-        backend: Backend,
-        data: Any,
-        config: C,
-        run: Run | None = None,
-        keep: Sequence[str] = (),
-    ) -> Queries:
-        """Unlabelled data. `run` is `None` for a server, and `keep` names columns to copy."""
-
-    def chunks(
-        self,
-        backend: Backend,
-        data: Any,
-        config: C,
-        run: Run | None = None,
-        keep: Sequence[str] = (),
-    ) -> Iterator[Queries]:
-        """As `queries`, in pieces, for a task whose data may not fit in memory."""
-        yield self.queries(backend, data, config, run, keep)
-
-    @abstractmethod
-    def one_query(self, backend: Backend, text: str, image: Path | None, config: C) -> Queries:
-        """From `--text` and `--image`."""
-
-    @abstractmethod
-    def shares(self, counts: Counts, run: Run) -> pd.DataFrame:
-        """The classes' shares, from the counts of their predictions."""
-
-    @abstractmethod
-    def evaluate(
-        self, run: Run, data: Any, config: C, split: str | None = None, mistakes: Path | None = None
-    ) -> Json:
-        """What `evaluate --json` prints."""
-
-    @abstractmethod
-    def print_evaluation(self, reports: Json) -> None: ...
-
-    @abstractmethod
-    def compare(self, config: C, data: Any, out: Path, comparison: Comparison) -> str:
-        """Returns what to print."""
-
-    def explain(self, run: Run, cells: Mapping[str, Any], config: C) -> Any:
-        """An `Explanation` of one example, from its value in each column."""
-        raise PoikerasError(f"`explain` is for posts, and this run is of the task {self.name}.")
-
-    def tune(self, config: C, data: Any, out: Path, trials: int) -> str:
-        """Returns what to print."""
-        raise PoikerasError(f"`tune` is for posts. `fit --task {self.name}` makes its own choices.")
+    return refuse

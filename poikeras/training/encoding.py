@@ -66,7 +66,7 @@ def require_content(config: PostConfig, kind: Input | type[Input], present: np.n
 
 def _request(one: Input, data: Dataset, rows: np.ndarray, engine: str) -> Request:
     keys, sizes = np.zeros(len(data), np.uint64), np.zeros(len(data), int)
-    keys[rows], sizes[rows] = data.digests(one.column, rows), one.cached_sizes(data, rows)
+    keys[rows], sizes[rows] = data.digests(one.column, rows), one.survey(data, rows)
     sizes[rows] *= data.has(one.column, rows)
     compute = partial(one.compute, data, engine=ENGINES[engine])
     return Request([one.column, engine, one.recipe()], keys, sizes, compute)

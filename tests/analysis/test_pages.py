@@ -55,12 +55,9 @@ def test_each_words_attention_is_that_of_its_tokens(classifier):
     )
     assert joined[1].attention == pytest.approx(apart[1].attention + apart[2].attention)
     assert joined[2].attention == pytest.approx(apart[3].attention)
-
-
-def test_words_past_the_token_limit_are_counted(make, table):
-    long = make(fusion="text", preset="paper", epochs=1).fit(table).explain("pizza " * 100)
-    assert len(long.words) == 48
-    assert "read the last 52 words" in long._repr_html_()
+    long = classifier.explain("pizza " * 100)
+    assert len(long.words) == 62
+    assert "read the last 38 words" in long._repr_html_()
 
 
 @pytest.mark.parametrize(("probed", "shades"), [(False, [0.44, 0]), (True, [0, 0.5])])

@@ -35,7 +35,7 @@ class Lengths:
 
 
 def predict_table(backend, model, table, out, keep=()):
-    chunks = partial(TASK.chunks, backend, table, TASK.configure(), keep=keep)
+    chunks = partial(TASK.read_queries, backend, table, TASK.configure(), keep=keep)
     predict_in_chunks(backend, model, chunks, out=out)
 
 

@@ -129,3 +129,11 @@ def test_a_run_is_reused_only_while_all_that_decides_it_is_unchanged(
         assert trains()
         (encoder / name).write_bytes(content)
     assert not trains()
+
+    (path,) = (out / "runs").glob("*.json")
+    stored = json.loads(path.read_text())
+    del stored["identity"]["probe_rank"]  # As if the run were from before that field.
+    path.write_text(json.dumps(stored))
+    assert not trains()
+    monkeypatch.setitem(PRESETS, "fast", {"probe_rank": 4})
+    assert trains()

@@ -3,11 +3,18 @@
 import shutil
 
 import keras_hub
+import numpy as np
 import pandas as pd
 import pytest
 
+from poikeras.config.posts import PostConfig
 from poikeras.inputs.photos import PhotoInput
 from poikeras.inputs.text import TextInput
+from poikeras.posts.source import open_posts
+from poikeras.records.dataset import NO_LABEL
+from poikeras.training.devices import Devices
+from poikeras.training.encoding import encode, load_inputs
+from poikeras.training.head_fitting import fit_head
 from tests.support import encoded, picture
 
 
@@ -55,3 +62,20 @@ def test_a_tuned_encoders_token_limit_is_no_part_of_the_key(computed, frame):
     computed(frame, **options)
     frame.loc[:39, "text"] += " pizza" * 100  # These raise the limit.
     assert computed(frame, **options) == (frame["text"][:40].nunique(), 0)
+
+
+def test_heads_are_fitted_to_any_rows_of_one_encoding(frame, tiny, monkeypatch):
+    frame.loc[150:, "label"] = ""
+    config = PostConfig.create(fusion="concat", epochs=6, learning_rate=0.02, **tiny)
+    with open_posts(frame, config, ["concat"]) as posts:
+        assert (posts.labels == NO_LABEL).tolist() == [False] * 150 + [True] * 10
+        inputs = load_inputs(config, posts, Devices())
+        everything = encode(config, posts, inputs, np.arange(len(posts)))
+        assert (everything.stores["image"].lengths > 0).tolist() == (frame["image"] != "").tolist()
+        for kind in (TextInput, PhotoInput):
+            monkeypatch.setattr(kind, "compute", None)
+        for held_out in np.split(np.arange(150), 3)[:2]:
+            train = np.setdiff1d(np.arange(150), held_out)
+            model = fit_head(config, everything, train, devices=Devices()).model
+            raw = {name: list(posts.values(name, held_out)) for name in ("text", "image")}
+            assert np.mean(model(raw).numpy().argmax(axis=1) == posts.labels[held_out]) > 0.3

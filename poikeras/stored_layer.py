@@ -1,14 +1,15 @@
-"""A layer that is given other layers."""
+"""The base of the layers that a stored model is made of."""
 
 from typing import Any, Self
 
 import keras
 
 
-class Composite(keras.layers.Layer):
-    """Stores the arguments named in `parts`: each a layer, a list of layers, or `None`."""
+class StoredLayer(keras.layers.Layer):
+    """Stores the arguments that are named here, from the attributes of the same names."""
 
-    parts: tuple[str, ...]
+    parts: tuple[str, ...] = ()  # Each is a layer, a list of layers, or `None`.
+    settings: tuple[str, ...] = ()  # Each is a plain value.
 
     def build(self, input_shape: Any = None) -> None:
         """The parts know their own sizes, so they are built with no shape."""
@@ -18,7 +19,8 @@ class Composite(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         serialize = keras.saving.serialize_keras_object
-        return super().get_config() | {name: serialize(getattr(self, name)) for name in self.parts}
+        names = (*self.parts, *self.settings)
+        return super().get_config() | {name: serialize(getattr(self, name)) for name in names}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
