@@ -28,7 +28,12 @@ def fit_temperature(truth: np.ndarray, scores: np.ndarray) -> float:
 
 def reliability(truth: np.ndarray, scores: np.ndarray) -> dict[str, Any]:
     """The top score against accuracy, in bins of equal width, and the expected gap between them."""
-    confidence, right = scores.max(axis=1).astype(float), scores.argmax(axis=1) == truth
+    return binned_reliability(scores.max(axis=1), scores.argmax(axis=1) == truth)
+
+
+def binned_reliability(confidence: np.ndarray, right: np.ndarray) -> dict[str, Any]:
+    """`reliability`, from the stated probability of each claim and whether it was `right`."""
+    confidence = confidence.astype(float)
     place = np.minimum(confidence * BINS, BINS - 1).astype(int)
     bins = [
         {
@@ -39,4 +44,4 @@ def reliability(truth: np.ndarray, scores: np.ndarray) -> dict[str, Any]:
         for rows in (place == number for number in np.unique(place))
     ]
     gaps = [one["posts"] * abs(one["confidence"] - one["accuracy"]) for one in bins]
-    return {"error": float(sum(gaps) / len(truth)), "bins": bins}
+    return {"error": float(sum(gaps) / len(right)), "bins": bins}

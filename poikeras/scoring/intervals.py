@@ -1,4 +1,4 @@
-"""95% intervals of accuracy and macro F1, for posts that may come in groups.
+"""95% intervals of accuracy and F1, for posts that may come in groups.
 
 Each score is made of success rates. A rate gets a binomial interval, at the number of independent
 trials that its grouped trials are worth. Sums and differences of rates combine those intervals'
@@ -6,7 +6,8 @@ margins (the method of variance estimates recovery). Resampling would not do: it
 mistake that it hasn't seen. `tools/check_intervals.py` measures the coverage.
 
 Throughout, `truth` and `predicted` have each post's true and predicted class, as a number, and
-`groups` has a value for each post that is the same for posts which are not independent.
+`groups` has a value for each post that is the same for posts which are not independent. Where
+posts have sets of labels, `truth` and `predicted` are bool [posts, labels].
 """
 
 from dataclasses import dataclass
@@ -40,9 +41,15 @@ class Estimate:
 
 
 class Rates:
-    """The success rate of each kind of trial. Kinds and groups are numbered from 0, with no gap."""
+    """The success rate of each kind of trial. Kinds are numbered from 0, with no gap.
 
-    def __init__(self, successes: np.ndarray, kinds: np.ndarray, groups: np.ndarray) -> None:
+    So are groups, unless some have no trial. Then `group_count` says how many there are.
+    """
+
+    def __init__(
+        self, successes: np.ndarray, kinds: np.ndarray, groups: np.ndarray, group_count: int = 0
+    ) -> None:
+        self.group_count = group_count
         self.trials = np.bincount(kinds)
         self.values = np.bincount(kinds, successes) / self.trials
 
@@ -57,6 +64,9 @@ class Rates:
     def influence(self, weights: np.ndarray) -> np.ndarray:
         """How far each cell moves a weighted sum of the rates."""
         return self.cell_surplus * (weights / self.trials)[self.cell_kinds]
+
+    def sum_by_group(self, by_cell: np.ndarray) -> np.ndarray:
+        return np.bincount(self.cell_groups, by_cell, minlength=self.group_count)
 
     def _design_effects(self, groups: np.ndarray) -> np.ndarray:
         """The factor by which the groups raise each rate's variance.
@@ -110,7 +120,29 @@ def headline(
     """
     groups = _numbered(groups)
     model, independent_posts = _model_scores(truth, predicted, groups)
-    majority = _majority_scores(truth, groups)
+    return _compared(model, _majority_scores(truth, groups), independent_posts)
+
+
+def label_set_intervals(
+    truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray
+) -> dict[str, list[float]]:
+    """The ends of the interval, for `macro_f1`, `micro_f1` and `accuracy`, the exact matches."""
+    model, _ = _label_set_scores(truth, predicted, _numbered(groups))
+    return {name: estimate.as_list(least=0)[1:] for name, estimate in model.items()}
+
+
+def label_set_headline(
+    truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray
+) -> dict[str, dict[str, list[float]]]:
+    """`headline` for sets of labels. For each score, `majority` is the best fixed answer."""
+    groups = _numbered(groups)
+    model, independent_posts = _label_set_scores(truth, predicted, groups)
+    return _compared(model, _fixed_answer_scores(truth, groups), independent_posts)
+
+
+def _compared(
+    model: dict[str, Estimate], majority: dict[str, Estimate], independent_posts: float
+) -> dict[str, dict[str, list[float]]]:
     gain = {name: _difference(model[name], majority[name], independent_posts) for name in model}
     systems = [("model", model, 0), ("majority", majority, 0), ("gain", gain, -1)]
     return {
@@ -180,12 +212,16 @@ def _macro_f1(
         kinds=_numbered(np.concatenate([truth, predicted[false_positives]])),
         groups=np.concatenate([groups, groups[false_positives]]),
     )
+    return _mean_f1(overlaps, np.bincount(_numbered(truth)) == 1, independent_posts)
+
+
+def _mean_f1(overlaps: Rates, has_one_post: np.ndarray, independent_posts: float) -> Estimate:
     f1 = _f1(overlaps.values)
     lows, highs = map(_f1, binomial_interval(overlaps.values, overlaps.independent_trials))
 
     # The classes' scores move together, since they share mistakes and groups.
     by_cell = overlaps.influence(2 / (1 + overlaps.values) ** 2 / len(f1))
-    by_group = np.bincount(overlaps.cell_groups, by_cell)
+    by_group = overlaps.sum_by_group(by_cell)
     widening = max(_length(by_group) / max(_length(by_cell), 1e-12), 1)
     low = f1.mean() - widening * _length(f1 - lows) / len(f1)
     high = f1.mean() + widening * _length(highs - f1) / len(f1)
@@ -193,7 +229,6 @@ def _macro_f1(
     # With few mistakes that can't be measured, so the interval is never inside a binomial one.
     binomial_low, binomial_high = binomial_interval(f1.mean(), independent_posts)
     low, high = min(low, float(binomial_low)), max(high, float(binomial_high))
-    has_one_post = np.bincount(_numbered(truth)) == 1
     biases = _f1_shortfall(overlaps), _f1_excess(overlaps, has_one_post)
     return Estimate(f1.mean(), low, high, by_group, *biases)
 
@@ -232,6 +267,66 @@ def _majority_scores(truth: np.ndarray, groups: np.ndarray) -> dict[str, Estimat
 
     accuracy = np.array([share.value, share.low, share.high, level])
     return {"macro_f1": estimate(*_f1(accuracy) / len(classes)), "accuracy": estimate(*accuracy)}
+
+
+def _label_set_scores(
+    truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray
+) -> tuple[dict[str, Estimate], float]:
+    """The scores, and the number of independent posts behind the exact matches."""
+    accuracy, independent_posts = _success_rate((truth == predicted).all(axis=1), groups)
+    return {
+        "macro_f1": _label_set_macro_f1(truth, predicted, groups),
+        "micro_f1": _micro_f1(truth, predicted, groups),
+        "accuracy": accuracy,
+    }, independent_posts
+
+
+def _label_overlaps(
+    truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray, *, pooled: bool
+) -> Rates:
+    """A post is a trial of each label that it has or is given. `pooled` makes them one kind."""
+    posts, labels = np.nonzero(truth | predicted)
+    kinds = np.zeros_like(labels) if pooled else labels
+    return Rates((truth & predicted)[posts, labels], kinds, groups[posts], groups.max() + 1)
+
+
+def _without_trials(groups: np.ndarray) -> Estimate:
+    return Estimate(0, 0, 1, np.zeros(groups.max() + 1))
+
+
+def _micro_f1(truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray) -> Estimate:
+    if not (truth | predicted).any():
+        return _without_trials(groups)
+    overlap = _label_overlaps(truth, predicted, groups, pooled=True)
+    low, high = map(_f1, binomial_interval(overlap.values, overlap.independent_trials))
+    by_group = overlap.sum_by_group(overlap.influence(2 / (1 + overlap.values) ** 2))
+    return Estimate(_f1(overlap.values)[0], low[0], high[0], by_group)
+
+
+def _label_set_macro_f1(truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray) -> Estimate:
+    present = truth.any(axis=0)
+    if not present.any():
+        return _without_trials(groups)
+    truth, predicted = truth[:, present], predicted[:, present]
+    overlaps = _label_overlaps(truth, predicted, groups, pooled=False)
+    trials = _label_overlaps(truth, predicted, groups, pooled=True).independent_trials[0]
+    return _mean_f1(overlaps, truth.sum(axis=0) == 1, trials)
+
+
+def _fixed_answer_scores(truth: np.ndarray, groups: np.ndarray) -> dict[str, Estimate]:
+    """Macro F1 is best with every label, micro F1 with the commonest few, and exact matches with
+    the commonest set."""
+    counts = truth.sum(axis=0)
+    ranked = np.sort(counts)[::-1]
+    given = len(truth) * np.arange(1, len(counts) + 1)
+    least_count = ranked[np.argmax(ranked.cumsum() / (given + counts.sum()))]
+    commonest_few = np.broadcast_to(counts >= least_count, truth.shape)
+    _, set_numbers = np.unique(np.packbits(truth, axis=1), axis=0, return_inverse=True)
+    return {
+        "macro_f1": _label_set_macro_f1(truth, np.ones_like(truth), groups),
+        "micro_f1": _micro_f1(truth, commonest_few, groups),
+        "accuracy": _majority_scores(set_numbers.ravel(), groups)["accuracy"],
+    }
 
 
 def _difference(first: Estimate, second: Estimate, independent_posts: float) -> Estimate:
