@@ -31,9 +31,9 @@ def learning_curves(training: dict[str, Any]) -> list[str]:
     return pictures
 
 
-def reliability_plot(calibration: dict[str, Any]) -> str:
-    """How often the model is right, by its confidence. A dot's area shows its number of posts."""
-    figure, axes = _axes("Stated probability, %", "Right, %")
+def reliability_plot(calibration: dict[str, Any], outcome: str = "Right") -> str:
+    """How often the `outcome` holds, by its probability. A dot's area shows its number of posts."""
+    figure, axes = _axes("Stated probability, %", f"{outcome}, %")
     axes.plot([0, 100], [0, 100], color="0.3", ls=":", lw=1)
     for stage, colour in (("before", GREY), ("after", BLUE)):
         if stage in calibration:

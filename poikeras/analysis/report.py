@@ -22,7 +22,9 @@ def render_report(config: dict[str, Any], metrics: dict[str, Any], template: str
     }
     training, calibration = metrics.get("training"), metrics.get("calibration")
     classes, fusion = config["classes"], config["settings"]["fusion"]
-    confusion = reports[split]["confusion"] if reports else [[0]]
+    several_labels = "micro_f1" in reports.get(split, {})
+    confusion = reports[split]["confusion"] if reports and not several_labels else [[0]]
+    outcome = "Has the label" if several_labels else "Right"
     return render(
         "report.html",
         source=template,
@@ -34,10 +36,11 @@ def render_report(config: dict[str, Any], metrics: dict[str, Any], template: str
         split=split,
         by_subset=by_subset,
         knows_groups="intervals" in metrics.get(split, {}),
+        several_labels=several_labels,
         few_classes=len(classes) <= MATRIX_CLASSES,
         confusions=_commonest_confusions(np.array(confusion), classes),
         curves=charts.learning_curves(training) if training and reports else [],
-        reliability=charts.reliability_plot(calibration) if calibration else "",
+        reliability=charts.reliability_plot(calibration, outcome) if calibration else "",
     )
 
 

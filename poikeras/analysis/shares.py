@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from poikeras.data.labels import ANSWER_SEPARATOR
 from poikeras.deploy.bulk import Queries
 from poikeras.errors import PoikerasError
 
@@ -21,10 +22,14 @@ Counts = Mapping[tuple[str, str], int]  # By group and predicted class.
 
 
 def held_out_confusion(metrics: dict[str, Any]) -> np.ndarray:
+    return np.sum([discounted_confusion(report) for report in _held_out_reports(metrics)], axis=0)
+
+
+def _held_out_reports(metrics: dict[str, Any]) -> list[dict[str, Any]]:
     reports = [metrics[split] for split in ("dev", "test") if split in metrics]
     if not reports:
         raise PoikerasError("Shares are corrected by held-out scores, and this run has none.")
-    return np.sum([discounted_confusion(report) for report in reports], axis=0)
+    return reports
 
 
 def discounted_confusion(report: dict[str, Any]) -> np.ndarray:
@@ -87,3 +92,31 @@ def class_shares(counts: Counts, confusion: np.ndarray, classes: Sequence[str]) 
         corrected = {"share": share, "low": low, "high": high}
         tables.append(pd.DataFrame({"group": group, "class": classes} | counted | corrected))
     return pd.concat(tables, ignore_index=True).round(4)
+
+
+def label_set_shares(
+    counts: Counts, metrics: dict[str, Any], classes: Sequence[str]
+) -> pd.DataFrame:
+    """`class_shares` for posts with several labels. Each is corrected alone, by its own errors.
+
+    Args:
+        counts: The posts, by their group and by their predicted labels, joined with "|".
+        metrics: The run's metrics, with its `dev` or `test` report.
+        classes: The labels' names.
+    """
+    reports = _held_out_reports(metrics)
+    posts: Counter[str] = Counter()
+    given: Counter[tuple[str, str]] = Counter()
+    for (group, answer), count in counts.items():
+        posts[group] += count
+        given.update({(group, name): count for name in answer.split(ANSWER_SEPARATOR)})
+    require_within_limits(classes=len(classes), groups=len(posts))
+
+    tables = []
+    for name in classes:
+        confusion = np.sum([discounted_confusion(one["classes"][name]) for one in reports], axis=0)
+        with_label = {(group, name): given[group, name] for group in posts}
+        without = {(group, ""): posts[group] - given[group, name] for group in posts}
+        table = class_shares(with_label | without, confusion, ["", name])
+        tables.append(table[table["class"] == name])
+    return pd.concat(tables).sort_values("group", kind="stable", ignore_index=True)
