@@ -2,7 +2,7 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
-HYDRATE = ["requests>=2.32", "tweepy>=4.17", "urllib3>=2.2"]
+HYDRATE = ["tweepy>=4.17"]
 WORD_VECTORS = ["gensim>=4.4"]
 
 setup(
@@ -35,6 +35,7 @@ setup(
         "proto-plus>=1.29",
         "py3langid>=0.4",
         "pyarrow>=17",
+        "requests>=2.32",
         "rich>=13",
         "safetensors>=0.4",
         "scikit-learn>=1.6",
@@ -43,6 +44,7 @@ setup(
         "tenacity>=9.2",
         "tokenizers<1",  # keras-hub's byte-pair tokenizers use the API from before 1.0.
         "typer>=0.16",
+        "urllib3>=2.2",
         "webencodings>=0.5.1",
     ],
     extras_require={
