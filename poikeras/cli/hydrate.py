@@ -17,7 +17,7 @@ def hydrate(
     tweets: Annotated[
         list[Path] | None, Option(help="JSON lines to use in place of the API. May be repeated.")
     ] = None,
-    photos: Annotated[bool, Option(help="Download each tweet's first photo.")] = True,
+    photos: Annotated[bool, Option(help="Download each tweet's photos.")] = True,
     yes: Annotated[bool, Option("--yes", help="Agree to the price without being asked.")] = False,
     id_column: Annotated[Names, Option(help="If not tweet_id or id.", metavar="NAME")] = None,
     label_column: Annotated[

@@ -15,11 +15,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from poikeras import PoikerasError
+from poikeras.data import downloader
 from poikeras.data.hydration import downloads, x_api
 from poikeras.data.hydration.ids import read_ids, sample
 from poikeras.data.layout import Layout
 from poikeras.data.posts import read_posts
-from tests.support import encoded, picture
+from tests.support import encoded, exif, picture
 
 TOKEN = "secret-token"
 IDS = [str(1290000000000000001 + 7 * number) for number in range(230)]
@@ -92,6 +93,7 @@ def x(monkeypatch):
         requests.adapters.HTTPAdapter, "send", lambda _, *a, **k: fake.send(*a, **k)
     )
     monkeypatch.setattr(x_api, "_sleep", fake.waits.append)
+    monkeypatch.setattr(downloader, "BACKOFF_SECONDS", 0)
     monkeypatch.setenv("X_BEARER_TOKEN", TOKEN)
     return fake
 
@@ -189,10 +191,59 @@ def test_a_bad_photo_loses_only_itself_and_is_tried_again(hydrate, x, tmp_path, 
     assert causes == ["HTTP 404", "not an i", "larger t", "no answe"]
     x.photos = {}
     with monkeypatch.context() as patch:
-        patch.setattr(downloads, "MAX_SECONDS", -1)
+        patch.setattr(downloader, "MAX_SECONDS", -1)
         assert "Lost 4: photo: slower" in hydrate()[1]
     hydrate()
     assert (posts(tmp_path)["image"] != "").sum() == 5
+
+
+def album(tweet_id, names):
+    """A page of one tweet, with a video and then a photo for each name."""
+    media = [{"media_key": "v", "type": "video", "preview_image_url": "https://pbs.twimg.com/v"}]
+    media += [
+        {"media_key": name, "type": "photo", "url": f"https://pbs.twimg.com/{name}"}
+        for name in names
+    ]
+    tweet = {"id": tweet_id, "text": "album", "attachments": {"media_keys": ["v", *names]}}
+    return {"data": [tweet], "includes": {"media": media}}
+
+
+def image_cells(tmp_path):
+    return pd.read_csv(tmp_path / "out" / "posts.csv")["image"].tolist()
+
+
+def test_every_photo_is_kept_and_each_loss_is_listed(hydrate, x, tmp_path):
+    x.script = [(200, album(IDS[0], "abcd"))]
+    x.photos = {
+        "/b": (404, b""),
+        "/c": (200, encoded(picture(), exif=exif(ImageDescription="at home"))),
+        "/d": (302, b"", {"Location": "https://pbs.twimg.com/elsewhere"}),
+    }
+    assert hydrate("--yes", ids=IDS[:1])[0] == 0
+    assert image_cells(tmp_path) == [f"images/{IDS[0]}.jpg|images/{IDS[0]}-3.jpg"]
+    assert (tmp_path / "out" / "images" / f"{IDS[0]}-3.jpg").read_bytes() == PHOTO
+    lost = pd.read_csv(tmp_path / "out" / "lost.csv")
+    assert lost["reason"].tolist() == ["photo: HTTP 404", "photo: HTTP 302"]
+    assert sorted(url[22:] for url in x.fetched) == [*"abcd"]
+
+
+def test_a_folder_of_version_1_gains_only_the_other_photos(hydrate, x, tmp_path):
+    out = tmp_path / "out"
+    (out / "images").mkdir(parents=True)
+    (out / "images" / f"{IDS[0]}.jpg").write_bytes(PHOTO)
+    (out / "hydration.json").write_text('{"format": "poikeras-hydration", "format_version": 1}')
+    (out / "replies.jsonl").write_text(json.dumps(album(IDS[0], "ab")) + "\n")
+    assert hydrate(ids=IDS[:1])[0] == 0
+    assert (x.answered, x.fetched) == ([], ["https://pbs.twimg.com/b"])
+    assert image_cells(tmp_path) == [f"images/{IDS[0]}.jpg|images/{IDS[0]}-2.jpg"]
+
+
+def test_the_fullest_copy_of_a_tweet_is_used_and_a_shared_photo_comes_once(hydrate, x, tmp_path):
+    pages = [album(IDS[0], "a"), album(IDS[0], "ab"), album(IDS[0], "a"), album(IDS[1], "b")]
+    (tmp_path / "dump.jsonl").write_text("\n".join(map(json.dumps, pages)))
+    assert hydrate("--tweets", tmp_path / "dump.jsonl", ids=IDS[:2])[0] == 0
+    assert [cell.count(".jpg") for cell in image_cells(tmp_path)] == [2, 1]
+    assert len(x.fetched) == 2
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from poikeras.data.writers import write_table
 from poikeras.errors import PoikerasError
 from poikeras.files import is_vacant, read_versioned, stamp, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MARKER = "hydration.json"
 REPLIES = "replies.jsonl"
 
@@ -46,7 +46,7 @@ def hydrate(
         rows: What `read_ids` gives.
         folder: A new folder, or one that an earlier call wrote, whose replies are used again.
         dumps: Files of tweets. With any, the API is not called.
-        photos: Whether to download each tweet's first photo.
+        photos: Whether to download each tweet's photos.
         agree: Gets the number of posts and the highest price in dollars, before any call to the
             API, and says whether to go on.
     """
@@ -80,19 +80,22 @@ def _write_tables(
     if not found.tweets:
         reason = next(iter(found.refused.values()), absent)
         raise PoikerasError(f"None of the {len(rows):,} posts was found ({reason}).")
-    urls = {key: tweet.photo_url for key, tweet in found.tweets.items() if tweet.photo_url}
-    files, failures = download(urls if photos else {}, folder / "images")
+    urls = {key: tweet.photo_urls for key, tweet in found.tweets.items()}
+    downloads = download(urls if photos else {}, folder / "images")
     kept = rows["id"].isin(found.tweets)
     table = rows.rename(columns={"group": "place_id"}).assign(
         text=[found.tweets[key].text if key in found.tweets else "" for key in rows["id"]],
-        image=[f"images/{files[key].name}" if key in files else "" for key in rows["id"]],
+        image=[_image_cell(downloads.get(key, [])) for key in rows["id"]],
     )
     optional = [name for name in ("label", "split", "place_id") if table[name].any()]
     write_table(table.loc[kept, ["id", "text", "image", *optional]], folder / "posts.csv")
 
-    reasons = {key: f"photo: {cause}" for key, cause in failures.items()}
-    reasons |= {key: found.refused.get(key, absent) for key in rows["id"][~kept]}
-    lost = rows[["id", "label"]].assign(reason=rows["id"].map(reasons)).dropna()
+    reasons = {
+        key: [f"photo: {outcome}" for outcome in outcomes if isinstance(outcome, str)]
+        for key, outcomes in downloads.items()
+    }
+    reasons |= {key: [found.refused.get(key, absent)] for key in rows["id"][~kept]}
+    lost = rows[["id", "label"]].assign(reason=rows["id"].map(reasons)).explode("reason").dropna()
     counts = pd.DataFrame({"ids": 1, "kept": kept, "with_image": table["image"] != ""})
     survival = counts.groupby(rows["label"]).sum().reset_index()
     paper = [PAPER.get(label, (None, None)) for label in survival["label"]]
@@ -100,3 +103,7 @@ def _write_tables(
     write_table(lost, folder / "lost.csv")
     write_table(survival, folder / "survival.csv")
     return survival, lost
+
+
+def _image_cell(outcomes: list[Path | str]) -> str:
+    return "|".join(f"images/{file.name}" for file in outcomes if isinstance(file, Path))

@@ -22,10 +22,10 @@ STREAM_NOTICES = {"delete", "limit", "scrub_geo", "status_withheld", "user_withh
 
 @dataclass(frozen=True)
 class Tweet:
-    """`photo_url` is empty for a tweet with no photo."""
+    """`photo_urls` is empty for a tweet with no photo."""
 
     text: str
-    photo_url: str
+    photo_urls: tuple[str, ...]
 
 
 @dataclass
@@ -55,8 +55,9 @@ def read_tweets(paths: Iterable[Path], wanted: Container[str]) -> Found:
 
 def _add(line: Json, wanted: Container[str], found: Found) -> None:
     for tweet_id, tweet in _tweets(line):
-        has_photo_already = tweet_id in found.tweets and found.tweets[tweet_id].photo_url
-        if tweet_id in wanted and not has_photo_already:
+        earlier_photos = found.tweets[tweet_id].photo_urls if tweet_id in found.tweets else ()
+        is_fuller = not earlier_photos or len(tweet.photo_urls) > len(earlier_photos)
+        if tweet_id in wanted and is_fuller:
             found.tweets[tweet_id] = tweet
     for error in line.get("errors") or []:
         tweet_id = error.get("resource_id") or error.get("value")
@@ -72,15 +73,16 @@ def _tweets(line: Json) -> Iterator[tuple[str, Tweet]]:
     is_page = line.keys() & {"data", "errors", "meta"} and "id" not in line
     data = (line.get("data") or []) if is_page or line.keys() <= STREAM_NOTICES else line
     for tweet in data if isinstance(data, list) else [data]:
-        text, url = _text(tweet), _photo_url(tweet, media)
+        text, urls = _text(tweet), _photo_urls(tweet, media)
         original = tweet.get("retweeted_status")
         for reference in _tweet_or_post_field(tweet, "referenced_tweets") or []:
             if reference["type"] in ("retweeted", "reposted"):
                 original = others.get(reference["id"], reference if "text" in reference else None)
         # A retweet's own text is cut off at 140 characters.
         if original and (start := re.match(r"RT @\w+: ", text)):
-            text, url = start[0] + _text(original), url or _photo_url(original, media)
-        yield tweet.get("id_str") or tweet["id"], Tweet(text, url)
+            text = start[0] + _text(original)
+            urls = max(urls, _photo_urls(original, media), key=len)
+        yield tweet.get("id_str") or tweet["id"], Tweet(text, urls)
 
 
 def _tweet_or_post_field(holder: Json, name: str) -> Any:
@@ -94,8 +96,8 @@ def _text(tweet: Json) -> str:
     return unescape(text).encode("utf-8", "replace").decode()  # A cut may split an emoji.
 
 
-def _photo_url(tweet: Json, media: dict[str, Json]) -> str:
-    """The first photo, or else the first video's preview."""
+def _photo_urls(tweet: Json, media: dict[str, Json]) -> tuple[str, ...]:
+    """Every photo, or else the first video's preview."""
     attachments = tweet.get("attachments") or {}
     items = attachments.get("media") or [
         media[key] for key in attachments.get("media_keys", []) if key in media
@@ -103,7 +105,12 @@ def _photo_url(tweet: Json, media: dict[str, Json]) -> str:
     for holder in (tweet.get("extended_tweet") or {}, tweet):
         for name in ("extended_entities", "entities"):
             items = items or (holder.get(name) or {}).get("media") or []
-    items = sorted(items, key=lambda item: item.get("type") != "photo")
+    linked = [item for item in items if _media_url(item)]
+    photos = [item for item in linked if item.get("type") == "photo"]
+    return tuple(dict.fromkeys(map(_media_url, photos or linked[:1])))
+
+
+def _media_url(item: Json) -> str:
     # In v1.1, `url` is the tweet's short link.
     keys = ("media_url_https", "media_url", "preview_image_url", "url")
-    return next((str(item[key]) for item in items for key in keys if item.get(key)), "")
+    return next((str(item[key]) for key in keys if item.get(key)), "")

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import requests
 import tenacity
 
 from poikeras import progress
@@ -16,7 +17,6 @@ from poikeras.errors import PoikerasError
 from poikeras.extras import needs_extra
 
 with needs_extra("hydrate", "Hydrating tweets"):
-    import requests
     import tweepy
 
 TOKEN_VARIABLE = "X_BEARER_TOKEN"
