@@ -83,7 +83,7 @@ def label_set_macro_f1(truth: np.ndarray, scores: np.ndarray) -> float:
     """With thresholds from the same rows, so it runs high. It serves to choose an epoch."""
     truth = truth.astype(bool)
     f1 = _f1_by_label(truth, scores >= choose_thresholds(truth, scores))
-    return _average(f1, truth.any(axis=0))
+    return _average(f1, truth.sum(axis=0) > 0)
 
 
 def _average(values: np.ndarray, weights: np.ndarray) -> float:
