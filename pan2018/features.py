@@ -14,7 +14,7 @@ from pan2018.linear import Design
 from pan2018.presets import TERMS, TEXT_SYSTEMS, AuthorConfig
 from pan2018.records import Authors
 from poikeras.data.language import MULTILINGUAL_ABOVE, foreign_share
-from poikeras.data.photos import Failures
+from poikeras.data.photo_reader import Failures
 from poikeras.errors import PoikerasError
 from poikeras.models.term_features import MeanVector, TermFeatures
 

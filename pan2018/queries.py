@@ -113,12 +113,14 @@ def read_queries(
 
 
 def one_query(backend: Backend, cells: Mapping[str, Any], config: AuthorConfig) -> AuthorQueries:
-    """An author of at most one tweet and one photo."""
+    """An author of these tweets and photos."""
     if len(set(config.languages)) > 1:
         raise PoikerasError("One author has one language. Give --language once.")
+    if cells.keys() - {"text", "image"}:
+        raise PoikerasError("--feature is for posts, not authors.")
     author = Author("1", next(iter(config.languages), ""), Path("--text"))
-    tweets = [cells["text"]] if cells["text"] else []
-    photos = [one_photo(str(cells["image"]))] if cells["image"] else []
+    tweets = [text for text in cells["text"] or () if text]
+    photos = [one_photo(path) for path in cells["image"] or ()]
     return AuthorQueries(backend, [author], [Content(tweets, photos, [])])
 
 

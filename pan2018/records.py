@@ -12,7 +12,7 @@ import tensorflow as tf
 from pan2018.corpus import Author, find_splits, read_contents
 from pan2018.presets import AuthorConfig
 from poikeras import progress
-from poikeras.data.photos import Failures
+from poikeras.data.photo_reader import Failures
 from poikeras.errors import PoikerasError, listing
 from poikeras.files import StrPath, read_versioned, stamp
 from poikeras.records.dataset import Dataset, in_lists

@@ -46,6 +46,8 @@ class Source:
 
 def _records(data: Any, config: AuthorConfig, scratch: Path, photos: bool) -> Records:
     if isinstance(data, WithLabels):
+        if data.form != "one":
+            raise PoikerasError("An author has one label.")
         pairs = zip(data.examples, data.names, strict=True)
         authors = [replace(author, label=name) for author, name in pairs]
         splits: Any = {"train": sorted(authors, key=lambda author: author.language)}

@@ -13,9 +13,15 @@ from typing import Any
 from poikeras.errors import PoikerasError, require_choice
 
 TASKS = {"poi": "poikeras.posts.task:TASK", "pan": "pan2018.task:TASK"}
-EVIDENCE: list[str | type] = ["poikeras.evidence.probe:Probe"]
+# Of two that would give evidence of one title, a run takes the later.
+EVIDENCE: list[str | type] = [
+    "poikeras.evidence.probe:Probe",
+    "poikeras.evidence.any_photo:AnyPhotoProbe",
+    "poikeras.evidence.metadata:MetadataProbe",
+]
+MAX_TEXTS = 10  # Of a post.
 # Tables and records already have something else under these names.
-RESERVED_COLUMNS = ("id", "label", "split", "group", "tags", "author", "example")
+RESERVED_COLUMNS = ("id", "label", "split", "group", "tags", "author", "example", "schema")
 
 
 def resolve(member: object) -> Any:
@@ -49,7 +55,22 @@ INPUTS = {
     "objects": InputEntry("poikeras.inputs.objects:ObjectInput", "objects", "image"),
     "lxmert_text": InputEntry("poikeras.inputs.lxmert:LxmertText", "text", "text"),
     "lxmert_objects": InputEntry("poikeras.inputs.lxmert:LxmertObjects", "objects", "image"),
+    # A run takes these where its table has the like, whatever its fusion.
+    "album": InputEntry("poikeras.inputs.albums:AlbumInput", "image", "image"),
+    "metadata": InputEntry("poikeras.inputs.metadata:MetadataInput", "metadata", "metadata"),
+    **{
+        f"text_{n}": InputEntry("poikeras.inputs.fields:TextField", f"text_{n}", f"text_{n}")
+        for n in range(2, MAX_TEXTS + 1)
+    },
 }
+BUILT_IN_COLUMNS = frozenset(entry.column for entry in INPUTS.values())
+
+
+def input_class(name: str) -> Any:
+    """The `Input` of this name, with its entry's column and side."""
+    entry = INPUTS[name]
+    kind = resolve(entry.implementation)
+    return type(kind.__name__, (kind,), {"name": name, "column": entry.column, "side": entry.side})
 
 
 @dataclass(frozen=True)

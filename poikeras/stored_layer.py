@@ -24,6 +24,7 @@ class StoredLayer(keras.layers.Layer):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        stored = [name for name in cls.parts if not isinstance(config[name], keras.layers.Layer)]
+        stored = [name for name in cls.parts if name in config]
+        stored = [name for name in stored if not isinstance(config[name], keras.layers.Layer)]
         deserialize = keras.saving.deserialize_keras_object
         return cls(**config | {name: deserialize(config[name]) for name in stored})

@@ -5,8 +5,8 @@ do the slow part, with the functions that `poikeras records` and `poikeras predi
 """
 
 import argparse
-import io
 import json
+import pickle
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -14,13 +14,15 @@ from dataclasses import asdict
 from pathlib import Path
 
 import apache_beam as beam
-import pandas as pd
 from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
 
 from poikeras.cli.options import once
+from poikeras.config.posts import PostConfig
 from poikeras.data.layout import ROLES, Layout, column_flag
 from poikeras.data.limits import MAX_BYTES
-from poikeras.data.photos import Failures, PhotoReader
+from poikeras.data.links import is_link
+from poikeras.data.photo_cells import PhotoCell, as_cell, photos_in
+from poikeras.data.photo_reader import Failures, PhotoReader
 from poikeras.data.posts import Posts, read_posts
 from poikeras.data.splits import split_posts
 from poikeras.data.writers import format_table
@@ -28,7 +30,7 @@ from poikeras.deploy.bulk import ask_chunk
 from poikeras.deploy.saved import Export
 from poikeras.errors import PoikerasError
 from poikeras.posts import records as writer
-from poikeras.posts.queries import PostQueries, read_chunks
+from poikeras.posts.queries import PostQueries, read_chunks, schema_of
 from poikeras.records.location import Location, gfile
 
 # Beam's default local runner downloads a program. This one is plain Python.
@@ -38,18 +40,16 @@ LOCAL_RUNNER = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
 class Step(beam.DoFn):
     """Makes the file that an element names, from the rows in `work/`. Safe to repeat."""
 
-    def __init__(self, folder: Location, source: str) -> None:
-        self.folder, self.source = folder, source
+    def __init__(self, folder: Location) -> None:
+        self.folder = folder
 
     def make(self, path: Location, posts: Posts) -> writer.Written:
         raise NotImplementedError
 
     def process(self, name: str) -> Iterator[str]:
-        rows = pd.read_parquet(io.BytesIO((self.folder / "work" / name).read_bytes())).astype(
-            object
-        )
-        rows["image"] = rows["image"].map(_fetched).astype(object)
-        written = self.make(self.folder / name, Posts(rows, self.source))
+        posts = pickle.loads((self.folder / "work" / name).read_bytes())  # The launcher wrote it.
+        posts.rows["image"] = posts.rows["image"].map(_with_remote_files).astype(object)
+        written = self.make(self.folder / name, posts)
         (self.folder / "work" / f"{name}.json").write_json(asdict(written))
         yield name
 
@@ -71,12 +71,16 @@ class Score(Step):
         queries = PostQueries(self.export, posts)
         outputs = ask_chunk(self.export, queries, queries.outputs, advance=lambda _: None)
         path.write_text(format_table(queries.table(outputs, self.export.classes)))
-        return writer.Written(queries.photo_count - len(queries.problems()), queries.problems())
+        return writer.Written(sum(queries.reader.has_photo()), queries.problems())
+
+
+def _with_remote_files(cell: PhotoCell) -> PhotoCell:
+    return as_cell(map(_fetched, photos_in(cell)))
 
 
 def _fetched(image: str | bytes) -> str | bytes:
     """A photo in an object store comes as its bytes. One that doesn't come is named later."""
-    if isinstance(image, str) and "://" in image and not image.startswith("http"):
+    if isinstance(image, str) and "://" in image and not is_link(image):
         with suppress(PoikerasError):
             if Location(image).is_file():
                 with gfile.GFile(image, "rb") as file:
@@ -87,17 +91,19 @@ def _fetched(image: str | bytes) -> str | bytes:
 def run(
     step: Step, chunks: Iterable[tuple[str, Posts]], options: PipelineOptions
 ) -> dict[str, writer.Written]:
-    work, names, photos = step.folder / "work", [], 0
+    work, names, photos, links = step.folder / "work", [], 0, 0
     gfile.makedirs(str(work))
     for name, posts in chunks:
         with gfile.GFile(str(work / name), "wb") as file:
-            file.write(posts.rows.to_parquet(index=True))
+            file.write(pickle.dumps(posts))
         names.append(name)
-        photos += sum(map(bool, posts.rows["image"]))
+        sources = [photo for cell in posts.rows["image"] for photo in photos_in(cell)]
+        photos += len(sources)
+        links += sum(map(is_link, sources))
     with beam.Pipeline(options=options) as pipeline:
         _ = pipeline | beam.Create(names) | beam.ParDo(step)
     written = {n: writer.Written(**json.loads((work / f"{n}.json").read_bytes())) for n in names}
-    failures = Failures(photos=photos)
+    failures = Failures(photos, links=links)
     failures.add([problem for part in written.values() for problem in part.problems])
     failures.report()
     gfile.rmtree(str(work))
@@ -109,7 +115,7 @@ def records(
 ) -> None:
     data = split_posts(read_posts(table, layout, labelled=True), seed)
     with out.building(PhotoReader(data.posts).total_bytes) as draft:
-        step = WriteShard(draft, str(table))
+        step = WriteShard(draft)
         step.classes = data.classes
         written = run(step, writer.shards(data), options)
         manifest = writer.manifest_of_shards(data, written)
@@ -128,9 +134,9 @@ def predict(
     backend = Export(export)
     if "text" not in backend.inputs:
         raise PoikerasError(f"{export} is not a model of posts.")
-    chunks = filter(len, read_chunks(backend, table, layout, keep))
+    chunks = filter(len, read_chunks(backend, table, layout.for_model(schema_of(backend)), keep))
     with out.building(0) as draft:
-        step = Score(draft, str(table))
+        step = Score(draft)
         step.version = export if "://" in export else str(Path(export).resolve())
         parts = run(step, ((f"part-{n:05d}.csv", posts) for n, posts in enumerate(chunks)), options)
     (out / "_SUCCESS").write_text("")
@@ -146,6 +152,8 @@ def main() -> None:
     parser.add_argument("--keep", action="append", help="To predict: columns to copy, with commas.")
     parser.add_argument("--encoding", default=Layout.encoding)
     parser.add_argument("--split-seed", type=int, default=0)
+    parser.add_argument("--feature-column", action="append", help="For records. May be repeated.")
+    parser.add_argument("--label-separator")
     for role in ROLES:
         parser.add_argument(column_flag(role), dest=role, action="append")
     given, rest = parser.parse_known_args()
@@ -155,10 +163,17 @@ def main() -> None:
     standard = options.view_as(StandardOptions)
     standard.runner = standard.runner or LOCAL_RUNNER
     try:
-        named = {role: once(column_flag(role), getattr(given, role)) for role in ROLES}
-        columns = {role: name for role, name in named.items() if name}
+        named = {role: names for role in ROLES if (names := getattr(given, role))}
+        repeats = PostConfig.options()["columns"].repeats
+        columns = {k: v if k in repeats else once(column_flag(k), v) for k, v in named.items()}
+        config = PostConfig.create(
+            columns=columns,
+            features=given.feature_column if given.job == "records" else None,
+            label_separator=given.label_separator,
+            encoding=given.encoding,
+        )
         keep = [name for name in (once("--keep", given.keep) or "").split(",") if name]
-        layout = Layout(columns=columns, encoding=given.encoding)
+        layout = Layout.of(config)
         job = given.data.resolve(), layout, Location(given.out), options
         if given.job == "records":
             records(*job, given.split_seed)

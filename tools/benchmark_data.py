@@ -18,7 +18,7 @@ from measuring import command, enlarged, phone_photos, scratch, seconds
 from PIL import Image
 
 from poikeras.data.layout import Layout
-from poikeras.data.photos import PhotoReader
+from poikeras.data.photo_reader import PhotoReader
 from poikeras.data.posts import read_posts
 from poikeras.deploy.backend import replies
 from poikeras.quiet import start_tensorflow

@@ -21,7 +21,7 @@ import numpy as np
 
 from poikeras import PoikerasError, progress
 from poikeras.data.layout import Layout
-from poikeras.data.photos import PhotoReader
+from poikeras.data.photo_reader import PhotoReader
 from poikeras.data.posts import Posts, read_posts
 from poikeras.posts.queries import PostQueries
 from poikeras.quiet import start_tensorflow

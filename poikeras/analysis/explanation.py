@@ -1,5 +1,6 @@
 """Why a model gave one post its class: attention, and what changes when a part is taken away."""
 
+import json
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import tensorflow as tf
 
 from poikeras.analysis.destination import require_replaceable
 from poikeras.analysis.pages import render
+from poikeras.data.schema import Schema, kind_of
 from poikeras.deploy.backend import Backend, Row, replies
 from poikeras.errors import PoikerasError
 from poikeras.files import StrPath, staged
@@ -32,18 +34,22 @@ class Explanation:
         changes: For each side that the post has content on, the change in the predicted class's
             probability when all of that is removed.
         parts: For each such side, its pieces.
-        word_count: Of the whole text, which the model may not read to its end.
+        word_counts: Of each whole text, which the model may not read to its end.
         photo: To be shown.
         probed: Whether part of the answer comes from probes, which bypass the attention.
+        answer: With several labels, those that were given. The changes are of the likeliest.
+        titles: The table's names for some sides.
     """
 
     scores: dict[str, float]
     text_share: float | None
     changes: dict[str, float]
     parts: dict[str, list[Part]]
-    word_count: int
+    word_counts: dict[str, int]
     photo: bytes = field(repr=False)
     probed: bool = False
+    answer: str | None = None
+    titles: dict[str, str] = field(default_factory=dict)
 
     @property
     def words(self) -> list[Part]:
@@ -93,7 +99,7 @@ def explain(model: PostModel, backend: Backend, post: Row, photo: bytes) -> Expl
     # For one post, running the layers eagerly is quicker than tracing them.
     prepared = model.prepare({name: tf.constant([value]) for name, value in post.items()})
     features = model.encode(prepared)
-    attention = model.head.fuser.attention_of(model.head.standardized(features))
+    attention = model.head.attention_of(features)
     outputs, prepared, attention = tf.nest.map_structure(
         lambda batch: batch[0].numpy(), (model.classify(features), prepared, attention)
     )
@@ -116,6 +122,7 @@ def explain(model: PostModel, backend: Backend, post: Row, photo: bytes) -> Expl
             replace(piece, change=None if piece.without is None else effects.pop(0), without=None)
             for piece in pieces
         ]
+    schema = Schema.read(json.loads(model.schema or "{}"))
     fell_back = bool(model.fallbacks and model.fallbacks.replaces(features)[0])
     has_gate = "text_share" in outputs and not fell_back  # A fallback's answer is not the gate's.
     return Explanation(
@@ -123,7 +130,17 @@ def explain(model: PostModel, backend: Backend, post: Row, photo: bytes) -> Expl
         text_share=float(outputs["text_share"]) if has_gate else None,
         changes=changes,
         parts=parts,
-        word_count=len(post["text"].decode().split()),
+        word_counts={
+            side: len(post[side].decode().split()) for side in parts if kind_of(side) == "text"
+        },
         photo=photo,
         probed=model.head.probes is not None or fell_back,
+        answer=backend(**{k: [v] for k, v in post.items()})["label"][0].decode()
+        if schema.several_labels
+        else None,
+        titles={
+            role: name
+            for role, name in schema.columns.items()
+            if kind_of(role) == "text" and schema.more_texts
+        },
     )

@@ -3,8 +3,6 @@
 They are written only when asked for, to a path that the user names.
 """
 
-from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,9 +10,9 @@ import numpy as np
 
 from poikeras.analysis.destination import require_replaceable
 from poikeras.analysis.pages import render
-from poikeras.data.photos import one_photo
-from poikeras.data.posts import Posts
-from poikeras.errors import PoikerasError
+from poikeras.data.albums import contact_sheet
+from poikeras.data.photo_reader import PhotoReader
+from poikeras.data.posts import Posts, whole_texts
 from poikeras.files import staged
 
 if TYPE_CHECKING:
@@ -24,30 +22,33 @@ SHOWN = 24
 MARK = "<!-- A private poikeras page. -->"
 
 
-def mistakes(posts: Posts, truth: np.ndarray, scores: np.ndarray, classes: Sequence[str]) -> str:
-    """The page of the posts that got a wrong class with the most confidence."""
-    predicted, confidence = scores.argmax(axis=1), scores.max(axis=1)
+def mistakes(posts: Posts, truth: np.ndarray, predicted: np.ndarray, confidence: np.ndarray) -> str:
+    """The page of the posts that got a wrong answer with the most confidence."""
     wrong = np.flatnonzero(predicted != truth)
-    cards = []
-    for at in wrong[np.argsort(-confidence[wrong], kind="stable")][:SHOWN]:
-        post, photo = posts.rows.iloc[at], b""
-        with suppress(PoikerasError):  # Scoring has named it already.
-            photo = one_photo(post["image"])
-        answer = f"Predicted: {classes[predicted[at]]}, {confidence[at]:.0%}"
-        cards.append(_card(post["id"], post["text"], photo, classes[truth[at]], answer))
+    shown = wrong[np.argsort(-confidence[wrong], kind="stable")][:SHOWN]
+    posts, cards = posts.select(shown), []
+    photos = PhotoReader(posts).read(range(len(posts)))
+    for at, post_id, text, photo in zip(
+        shown, posts.rows["id"], whole_texts(posts.rows), photos, strict=True
+    ):
+        answer = f"Predicted: {predicted[at] or 'no label'}, {confidence[at]:.0%}"
+        cards.append(_card(post_id, text, photo, truth[at], answer))
     return _page("The most confident mistakes", cards)
 
 
-def set_right(data: "Dataset", rows: np.ndarray, predicted: dict[str, np.ndarray]) -> str:
+def set_right(
+    data: "Dataset", rows: np.ndarray, truth: np.ndarray, predicted: dict[str, np.ndarray]
+) -> str:
     """`predicted` has the answers for `rows` of a text system, and then of a fusion."""
     (text, before), (fused, after) = predicted.items()
-    truth, seen = data.labels[rows], data.has("image", rows) | data.has("objects", rows)
+    seen = data.has("image", rows) | data.has("objects", rows)
     gained = np.flatnonzero(seen & (before != truth) & (after == truth))
     lost = np.sum(seen & (before == truth) & (after != truth))
     cards, shown = [], gained[:SHOWN]
-    for at, photo in zip(shown, data.values("image", rows[shown]), strict=True):
-        post, answer = data.rows.iloc[rows[at]], f"{text} said: {data.classes[before[at]]}"
-        cards.append(_card(post["id"], post["text"], photo, data.classes[truth[at]], answer))
+    texts, photos = whole_texts(data.rows.iloc[rows[shown]]), data.values("image", rows[shown])
+    for at, words, photo in zip(shown, texts, photos, strict=True):
+        answer = f"{text} said: {before[at] or 'no label'}"
+        cards.append(_card(data.ids[rows[at]], words, photo, truth[at], answer))
     title = (
         f"With the image, {fused} set {len(gained):,} posts right, and got {lost:,} others wrong"
     )
@@ -67,7 +68,8 @@ def write_private(path: Path, page: str) -> None:
 
 
 def _card(post_id: str, text: str, photo: bytes, label: str, answer: str) -> dict[str, Any]:
-    return {"id": post_id, "text": text, "photo": photo, "notes": [f"Labelled: {label}", answer]}
+    notes = [f"Labelled: {label or 'no label'}", answer]
+    return {"id": post_id, "text": text, "photo": contact_sheet(photo), "notes": notes}
 
 
 def _page(title: str, cards: list[dict[str, Any]]) -> str:

@@ -19,11 +19,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import platformdirs
 from filelock import FileLock, Timeout
 
 from poikeras import progress
 from poikeras.cache.packs import INDEX_BYTES_PER_ROW, KeyedRows, Pack, Store, write_pack
+from poikeras.data.links import cache_root
 from poikeras.errors import PoikerasError
 from poikeras.files import require_space
 
@@ -69,8 +69,7 @@ class FeatureCache:
     """Lives in `$POIKERAS_CACHE` or the user's cache folder, within `$POIKERAS_CACHE_GB`."""
 
     def __init__(self) -> None:
-        root = os.environ.get("POIKERAS_CACHE") or platformdirs.user_cache_dir("poikeras")
-        self.root = Path(root).expanduser()
+        self.root = cache_root()
         gigabytes = os.environ.get("POIKERAS_CACHE_GB") or DEFAULT_GIGABYTES
         try:
             self.cap = int(float(gigabytes) * 1e9)

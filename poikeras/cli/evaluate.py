@@ -10,7 +10,7 @@ from poikeras.runs.folder import FINGERPRINTS
 from poikeras.runs.run import Run
 
 
-@with_options("columns", "encoding", "objects", "languages", "groups")
+@with_options("columns", "label_separator", "encoding", "objects", "languages", "groups")
 def evaluate(
     options: dict[str, Any],
     run: RunFolder,

@@ -20,10 +20,10 @@ def objects(
     layout = Layout.of(PostConfig.create(**options)).without("text")
     if not layout.objects:
         raise PoikerasError("Name the file of detected objects with --objects.")
-    rows = read_posts(data, layout, labelled=True).rows.query("label != ''")
-    tags = commonest(
-        zip(rows["label"], (read_objects(cell).tags for cell in rows["objects"]), strict=True)
-    )
+    posts = read_posts(data, layout, labelled=True)
+    posts = posts.select(posts.rows["label"] != "")
+    photos = zip(posts.label_lists(), map(read_objects, posts.rows["objects"]), strict=True)
+    tags = commonest((label, found.tags) for labels, found in photos for label in labels)
     if not tags:
         raise PoikerasError(f"{layout.objects} has no tags. Only files of 10 columns hold them.")
     for label, names in tags.items():

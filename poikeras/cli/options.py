@@ -24,6 +24,16 @@ TrainingData = Annotated[
     str | None,
     typer.Option(help="A table, a PAN corpus, or a records folder. Without it: demo data."),
 ]
+Texts = Annotated[
+    Names, typer.Option(help="One post's text. Repeat it for a model of several, in their order.")
+]
+Photos = Annotated[
+    Names, typer.Option(help="That post's photo, or its link. May be repeated.", metavar="PATH")
+]
+Cells = Annotated[
+    Names,
+    typer.Option(help="Its value in a metadata column. May be repeated.", metavar="NAME=VALUE"),
+]
 CONFIGS = {name: find_task(name).config_class for name in TASKS}
 DECLARED = {name: one for kind in CONFIGS.values() for name, one in kind.options().items()}
 TYPES = {name: hint for kind in CONFIGS.values() for name, hint in get_type_hints(kind).items()}
@@ -35,6 +45,11 @@ def once(flag: str, names: Names) -> str | None:
     if names and len(names) > 1:
         raise PoikerasError(f"{flag} was given {len(names)} times: {listing(names)}. Give it once.")
     return names[0] if names else None
+
+
+def post_cells(text: Names, image: Names, feature: Names) -> dict[str, Any]:
+    """One post, as a task's `one_query` takes it."""
+    return pairs_of("--feature", "NAME=VALUE", feature or []) | {"text": text, "image": image}
 
 
 def with_options(*names: str) -> Callable[[Verb], Verb]:
@@ -72,16 +87,22 @@ def _take_value(name: str, given: dict[str, Any]) -> Any:
     """Removes an option's flags from what was parsed, and returns its value."""
     option = DECLARED[name]
     if keys := option.keys:
-        values = {key: once(flag, given.pop(f"{name}_{key}")) for key, (flag, _) in keys.items()}
+        values: dict[str, Any] = {}
+        for key, (flag, _) in keys.items():
+            some = given.pop(f"{name}_{key}") or []
+            values[key] = some if key in option.repeats and len(some) > 1 else once(flag, some)
         return {key: value for key, value in values.items() if value} or None
     value = given.pop(name)
     if not value or _type_of(name) is not Mapping:
         return value
-    pairs = dict(pair.partition("=")[::2] for pair in value)
-    if len(pairs) < len(value) or not all(pairs.values()):
-        raise PoikerasError(
-            f"{option.flag_for(name)} takes {option.metavar}, once for each. Got {listing(value)}."
-        )
+    return pairs_of(option.flag_for(name), str(option.metavar), value)
+
+
+def pairs_of(flag: str, form: str, values: list[str]) -> dict[str, str]:
+    """From the `KEY=VALUE`s of a repeated flag."""
+    pairs = dict(pair.partition("=")[::2] for pair in values)
+    if len(pairs) < len(values) or not all(pairs.values()):
+        raise PoikerasError(f"{flag} takes {form}, once for each. Got {listing(values)}.")
     return pairs
 
 

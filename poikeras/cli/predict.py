@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from poikeras.analysis.display import print_shares
 from poikeras.catalog import task_of_signature
-from poikeras.cli.options import Names, once, with_options
+from poikeras.cli.options import Cells, Names, Photos, Texts, once, post_cells, with_options
 from poikeras.errors import PoikerasError
 from poikeras.runs.run import Run
 
@@ -23,8 +23,9 @@ def predict(
     options: dict[str, Any],
     run: Annotated[Path | None, Argument(help="A run folder.", show_default=False)] = None,
     data: Annotated[Path | None, Option(help="A table of posts, or a PAN corpus.")] = None,
-    text: Annotated[str | None, Option(help="One post's text, in place of --data.")] = None,
-    image: Annotated[Path | None, Option(help="That post's photo.")] = None,
+    text: Texts = None,
+    image: Photos = None,
+    feature: Cells = None,
     out: Annotated[
         Path | None,
         Option(help="A .csv, .tsv, .xlsx, .parquet, .json or .jsonl file. Without it: the screen."),
@@ -50,7 +51,7 @@ def predict(
     group = once("--by", by)
     if (run is None) == (server is None):
         raise PoikerasError("Give either a run folder or --server HOST:PORT.")
-    if (data is None) == (text is None and image is None):
+    if (data is None) == (not (text or image or feature)):
         raise PoikerasError("Give either --data TABLE, or --text and --image for one post.")
     if (shares or group) and not (run and data and shares):
         raise PoikerasError("--shares and --by need a run folder, --data and --shares FILE.")
@@ -72,7 +73,7 @@ def predict(
     config = task.configure(**options)
     if not data:
         _predict_one(
-            backend, task.one_query(backend, {"text": text or "", "image": image}, config), out
+            backend, task.one_query(backend, post_cells(text, image, feature), config), out
         )
         return
     if group:  # The shares are given by the last column that is copied.
@@ -105,7 +106,7 @@ def _predict_one(backend: Any, query: Any, out: Path | None) -> None:
         print(f"Wrote 1 prediction(s) to {out}.")
         return
     scores = Counter({name: table[f"p_{name}"][0] for name in backend.classes})
-    print(f"Predicted: {table['predicted'][0]}")
+    print(f"Predicted: {table['predicted'][0] or 'no label'}")
     for name, score in scores.most_common():
         print(f"  {score:.3f}  {name}")
 

@@ -22,6 +22,7 @@ class Option:
         metavar: What `--help` calls its value.
         flag: Its flag, if that is not its name.
         keys: Of a mapping with a flag for each key: each key's flag and help.
+        repeats: Those of `keys` that may have several values.
         follows_preset: Whether the preset gives its value, unless the user does.
         about_data: Whether it tells how to find or read the data, and not how to train.
         is_path: Whether its values are paths, which no shared file may hold.
@@ -36,6 +37,7 @@ class Option:
     metavar: str | None = None
     flag: str | None = None
     keys: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    repeats: Collection[str] = ()
     follows_preset: bool = False
     about_data: bool = False
     is_path: bool = False

@@ -1,20 +1,24 @@
 """The config of a run on posts, and its presets."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from poikeras.catalog import ENCODERS, FUSIONS, short_name
+from poikeras.catalog import ENCODERS, FUSIONS, MAX_TEXTS, short_name
 from poikeras.config.base import ENCODER_OPTIONS, Config
 from poikeras.config.options import SEED, NotStored, one_of, option
-from poikeras.errors import PoikerasError
+from poikeras.errors import PoikerasError, listing
 
 SUBSETS = ("all", "with-image", "train-with-image")
 # For each role that a column can have, its flag and the flag's help.
 COLUMN_FLAGS = {
-    "text": ("--text-column", "The column of texts, if not text."),
+    "text": ("--text-column", "The column of texts, if not text. May be repeated."),
     "label": ("--label-column", "The column of labels, if not label."),
-    "image": ("--image-column", "The column of photo paths, if not image."),
+    "image": (
+        "--image-column",
+        "The column of photos' paths or links, if not image. May be repeated.",
+    ),
     "id": ("--id-column", "The column of ids, if not id."),
     "split": ("--split-column", "The column of splits, if not split."),
     "group": ("--group", "The column whose values stay in one split, if not place_id."),
@@ -82,9 +86,22 @@ def _table(default: Any, help: str, **details: Any) -> Any:
     return option(default, help, panel="Table", about_data=True, **details)
 
 
-def _require_mapping(name: str, value: Any) -> None:
+def _check_columns(name: str, value: Any) -> None:
     if not isinstance(value, Mapping):
         raise PoikerasError(f"The {name} must be a dict, such as {{'text': 'tweet'}}.")
+    for role, names in value.items():
+        if isinstance(names, list | tuple):
+            most = {"text": MAX_TEXTS, "image": math.inf}.get(role, 1)
+            if not 0 < len(names) <= most:
+                raise PoikerasError(f"Name from 1 to {most} column(s) of {role}. Got {len(names)}.")
+            _check_names(f"columns of {role}", names)
+
+
+def _check_names(name: str, names: Any) -> None:
+    if not isinstance(names, list | tuple):
+        raise PoikerasError(f"The {name} must be a list of column names. Got {names!r}.")
+    if len(set(names)) < len(names):
+        raise PoikerasError(f"The {name} name one column twice: {listing(names)}.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,12 +112,25 @@ class PostConfig(Config):
         check=one_of(SUBSETS),
         panel="Training",
     )
-    columns: Mapping[str, str] | None = _table(
+    columns: Mapping[str, Any] | None = _table(
         None,
-        f"Maps any of {', '.join(COLUMN_FLAGS)} to the table's own name for it.",
-        check=_require_mapping,
+        f"Maps any of {', '.join(COLUMN_FLAGS)} to the table's own name for it. "
+        "Text and image may have lists of names.",
+        check=_check_columns,
         keys=COLUMN_FLAGS,
+        repeats=("text", "image"),
         metavar="NAME",
+    )
+    features: Sequence[str] = _table(
+        (),
+        "A column of numbers, categories, dates or tags to learn from. NAME:category and the like "
+        "say which. There may be several.",
+        check=_check_names,
+        flag="--feature-column",
+        metavar="NAME",
+    )
+    label_separator: str | None = _table(
+        None, "What joins several labels in a cell. Lists need none.", metavar="TEXT"
     )
     encoding: str = _table(
         DEFAULT_ENCODING, "The file's encoding, if not UTF-8.", metavar="NAME", is_stored=False
@@ -123,6 +153,10 @@ class PostConfig(Config):
     # Posts that lack their text or their photo are scored by a model of what they have.
     fallbacks: bool = True
     probe_rank: int | None = None  # Gives frozen encoders probes.
+    # These follow the table, as `target` does.
+    more_texts: Sequence[str] = ()
+    several_photos: bool = False
+    has_metadata: bool = False
 
     @classmethod
     def preset_fields(cls, chosen: Mapping[str, Any]) -> dict[str, Any]:
@@ -134,6 +168,15 @@ class PostConfig(Config):
             return preset
         image_encoder = chosen["image_encoder"] or preset["image_encoder"]
         return preset | _paper_recipe(chosen["fusion"], image_encoder)
+
+    def input_names(self) -> list[str]:
+        """The fusion's inputs, as the table makes them."""
+        names = list(FUSIONS[self.fusion].inputs)
+        if self.several_photos:
+            names = ["album" if name == "image" else name for name in names]
+        if "text" in names:
+            names += self.more_texts
+        return [*names, "metadata"] if names and self.has_metadata else names
 
     def options_to_repeat(self) -> dict[str, Any]:
         """Those that train it again, even under changed presets. An unused encoder is none."""

@@ -16,6 +16,7 @@ from scipy.spatial import KDTree
 from poikeras.data.fingerprints import fingerprint
 from poikeras.data.groups import components
 from poikeras.data.limits import MAX_BYTES
+from poikeras.data.photo_cells import Photo
 from poikeras.data.photos import read_photo
 from poikeras.errors import PoikerasError
 from poikeras.threads import CORES, map_ahead
@@ -28,8 +29,6 @@ MOST_DIFFERENCE, MOST_SHARE_OF_CONTRAST = 5.0, 0.1
 HASHES_PER_PHOTO = 10
 PLANES_PER_HASH = 96
 LEAST_CONTRAST = 3  # A flatter picture has no look of its own.
-
-Photo = str | bytes  # A path, or a file's bytes. It is empty for no photo.
 
 
 def file_keys(photos: Sequence[Photo]) -> list[str]:

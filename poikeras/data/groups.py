@@ -56,6 +56,23 @@ def telling_keys(rows: pd.DataFrame, photos: Sequence[str]) -> tuple[np.ndarray,
     )
 
 
+def shared_photo_keys(rows: pd.DataFrame, owners: np.ndarray, photos: Sequence[str]) -> list[str]:
+    """One key a row, which is the same for the rows that any photo but a placeholder links.
+
+    `photos` has the key of each photo, and `owners` the position of its row.
+    """
+    if len(set(owners.tolist())) == len(owners):  # No row has several.
+        keys = dict(zip(owners.tolist(), photos, strict=True))
+        return [keys.get(row, "") for row in range(len(rows))]
+    texts = np.array(repost_keys(rows["text"].tolist()), dtype=object)
+    posts = np.where(texts == "", np.arange(len(rows)).astype(str), texts)[owners]
+    labels = rows["label"].to_numpy(object)[owners]
+    telling = _without_placeholders(np.array(photos, dtype=object), posts, labels)
+    sets = components(len(rows), [(owners[a], owners[b]) for a, b in _equal_pairs(telling)])
+    least = pd.Series(telling[telling != ""]).groupby(sets[owners[telling != ""]]).min().to_dict()
+    return [least.get(number, "") for number in sets]
+
+
 def components(count: int, links: Sequence[tuple[int, int]]) -> np.ndarray:
     """Numbers the sets of items that these links join."""
     ends = np.array(links, dtype=int).reshape(-1, 2).T

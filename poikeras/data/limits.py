@@ -8,6 +8,7 @@ MAX_PIXELS = 80_000_000
 LONG_SIDE = 10_000
 MAX_ASPECT = 100
 MAX_CHARACTERS = 131_072  # Of a text in a table. It is also the limit of the `csv` module.
+MAX_PHOTOS = 20  # Of a post.
 MAX_OBJECTS = 36  # Of a photo.
 TOLERATED_FAILURES = 0.05  # The share of a large job's photos that may be left out.
 FEW_FAILURES = 3  # A small job may leave out so many, if they are at most half of its photos.

@@ -1,15 +1,17 @@
-"""What a user should know about their splits before training starts."""
+"""What held-out posts share with another split."""
 
 import numpy as np
 import pandas as pd
 
 from poikeras.data.groups import STOCK_PHRASE_LENGTH, telling_keys
+from poikeras.data.posts import whole_texts
 from poikeras.data.splits import SplitPosts
 
 
 def overlaps_between_splits(data: SplitPosts) -> list[str]:
     """A line for each of texts, photos and places that held-out posts share with another split."""
-    posts, rows, lines = data.posts, data.posts.rows, []
+    posts, lines = data.posts, []
+    rows = posts.rows.assign(text=whole_texts(posts.rows))
     texts, photos = telling_keys(rows, data.photo_keys)
     long_texts = [text if len(text) >= STOCK_PHRASE_LENGTH else "" for text in texts]
     rank = rows["split"].map({"train": 0, "dev": 1, "test": 2}).to_numpy()

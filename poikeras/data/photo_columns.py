@@ -34,19 +34,17 @@ def photo_refusal(column: pd.Series, source: str, folder: Path) -> PoikerasError
     texts = [value for value in values if isinstance(value, str)]
     links = [text for text in texts if LINK.match(text)]
     names = [text for text in texts if not LINK.match(text)]
-    advice = "Name it with --image-column"
     if any(map(_is_photo, values)):
         content = "photos"
     elif any(map(PHOTO_NAME.search, names)) or _some_are_photo_files(names, folder):
         content = "photo paths"
     elif _are_photo_links(links, header):
         content = "links to photos"
-        advice = "Download them, and put their paths in a column 'image'"
     else:
         return None
     return PoikerasError(
         f"{source} has no photos in a column 'image', but {column.name!r} holds {content}. "
-        f"{advice}, or remove it to go without photos."
+        "Name it with --image-column, or remove it to go without photos."
     )
 
 

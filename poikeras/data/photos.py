@@ -1,31 +1,24 @@
 """Photo files, checked, cleared of their location, and made readable by the model's decoder."""
 
 import io
-import os
-from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pillow_heif
 from PIL import ExifTags, Image
 
-from poikeras import progress
 from poikeras.data.limits import (
     MAX_ASPECT,
     MAX_BYTES,
     MAX_PIXELS,
     has_too_many_pixels,
     is_too_narrow,
-    tolerated_failures,
 )
 from poikeras.data.pictures import as_png, orientation
-from poikeras.data.posts import Posts
 from poikeras.errors import PoikerasError
-from poikeras.threads import CORES, map_ahead
 
 FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "HEIF")
 PNG_DEPTH_AT = 24  # The byte with the bits of a sample. The colour type follows it.
 BARE_PNG_CHUNKS = {b"IHDR", b"IDAT", b"pHYs", b"gAMA", b"sRGB"}
-NAMED_FAILURES = 10
 UNDECODED = "the model can't decode it"
 
 pillow_heif.register_heif_opener()
@@ -112,81 +105,3 @@ def _without_location(jpeg: bytes, turn: int) -> bytes:
     if end < 0:
         raise PoikerasError("the file is truncated")
     return b"".join([*kept, memoryview(jpeg)[at : end + 2]])
-
-
-class PhotoReader:
-    """Reads the photos of `posts`. One that fails is noted in `problems`, and counts as none."""
-
-    def __init__(self, posts: Posts) -> None:
-        self.posts = posts
-        self.sources: list[str | bytes] = posts.rows["image"].tolist()
-        self.count = sum(map(bool, self.sources))
-        self.problems: dict[int, str] = {}
-        self.total_bytes = self.signature = 0  # The signature changes when a file does.
-        for position, source in enumerate(self.sources):
-            if isinstance(source, bytes):
-                self.total_bytes += len(source)
-            elif os.path.isfile(source):  # noqa: PTH113 (Path.is_file raises on a name too long)
-                status = Path(source).stat()
-                self.total_bytes += status.st_size
-                self.signature += status.st_size + status.st_mtime_ns
-            elif source:
-                is_link = "://" in source
-                self.problems[position] = "a link, not a file" if is_link else "no such file"
-
-    def read(self, positions: Sequence[int]) -> Iterator[bytes]:
-        """Yields each post's photo, or empty bytes, reading a few ahead on other threads."""
-        wanted = [at for at in positions if self.sources[at]]
-        photos = map_ahead(self._read_one, wanted, workers=CORES)
-        return (next(photos) if self.sources[at] else b"" for at in positions)
-
-    def failures(self) -> "Failures":
-        """For a job of these posts alone."""
-        return Failures(self.count, len(self.posts), self.described())
-
-    def described(self, among: Iterable[int] | None = None) -> list[str]:
-        positions = self.problems if among is None else among
-        return [self._describe(position) for position in sorted(positions)]
-
-    def _read_one(self, position: int) -> bytes:
-        if position not in self.problems:
-            try:
-                return read_photo(self.sources[position])
-            except PoikerasError as error:
-                self.problems[position] = str(error)
-        return b""
-
-    def _describe(self, position: int) -> str:
-        source = self.sources[position]
-        if isinstance(source, bytes):
-            name = "the image's bytes"
-        else:
-            name = source if "://" in source else str(Path(source).absolute())
-        return f"{self.posts.where(position)}: {name}: {self.problems[position]}."
-
-
-class Failures:
-    """A job's unreadable photos. More than a few mean a wrong folder, and stop the job, so that
-    it never goes on with text alone by accident. Missing files are counted at once."""
-
-    def __init__(self, photos: int, posts: int = 0, missing: Sequence[str] = ()) -> None:
-        self.photos, self.posts, self.count = photos, posts, 0
-        self._first: list[str] = []
-        self.add(list(missing))
-        self.count, self._first = 0, []  # Reading comes upon the missing ones again.
-
-    def add(self, problems: list[str]) -> None:
-        self.count += len(problems)
-        self._first = (self._first + problems)[:NAMED_FAILURES]
-        most = tolerated_failures(self.photos, self.posts)
-        if self.count > most:
-            raise PoikerasError(
-                f"{self._first[0]} At least {self.count:,} of {self.photos:,} photo(s) can't be "
-                f"read, and at most {most:,} may be left out."
-            )
-
-    def report(self) -> None:
-        for problem in self._first:
-            progress.say(f"Left out a photo. {problem}")
-        if self.count > len(self._first):
-            progress.say(f"Left out {self.count - len(self._first):,} more photos.")

@@ -2,30 +2,26 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from PIL import Image
 
+from poikeras.data import labelling
+from poikeras.data.cells import as_text, find_column, read_cells
 from poikeras.data.formats import has_types
 from poikeras.data.headers import column_key
-from poikeras.data.labels import (
-    Label,
-    commonest_values,
-    inferred_values,
-    one_spelling,
-    plain_value,
-)
-from poikeras.data.layout import BUILT_IN_COLUMNS, ROLES, SPLITS, Layout, column_flag
-from poikeras.data.limits import MAX_CHARACTERS
+from poikeras.data.labels import Label, split_labels
+from poikeras.data.layout import ROLES, SPLITS, Layout, column_flag
+from poikeras.data.metadata import split_spec
 from poikeras.data.objects import ObjectIndex
+from poikeras.data.photo_cells import PhotoCell, as_cell, located, named_photos, photos_in
 from poikeras.data.photo_columns import photo_refusal
-from poikeras.data.pictures import as_png
-from poikeras.data.tables import MissingColumn, table_chunks, unwrapped
-from poikeras.data.workbooks import Uncomputed
-from poikeras.errors import PoikerasError, listing
+from poikeras.data.schema import Schema, kind_of
+from poikeras.data.tables import table_chunks
+from poikeras.errors import PoikerasError
 from poikeras.files import StrPath
 
 Table: TypeAlias = StrPath | pd.DataFrame
@@ -39,22 +35,27 @@ SPLIT_NAMES = {name: name for name in SPLITS} | {
     "testing": "test",
 }
 KEPT = "kept "  # Starts the name of a column that is carried through to the predictions.
-EXACT_BELOW = 1e15  # A spreadsheet keeps 15 digits.
-# What R, SQL and pandas write in an empty cell. A text or a label may really be one of these.
-ABSENT = {"na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-"}
 
 
 @dataclass(frozen=True)
 class Posts:
-    """`rows` has a column for each of `ROLES`, blank where the table gave nothing.
+    """The rows of a table.
 
-    Its index is the row's number in the source. An image is a path, or the file's bytes.
-    With a file of objects, the column `objects` has what `read_objects` takes.
+    Attributes:
+        rows: Has a column for each of `ROLES`, blank where the table gave nothing, and one for any
+            other input. Its index is the row's number in the source. An `image` is a `PhotoCell`,
+            and `objects` has what `read_objects` takes.
+        source: The table's name, for messages.
+        label_values: For each class, the value that the table has, such as 1 for "1".
+        schema: The model's, or else the table's own.
+        unread: By name and any given kind, the metadata columns whose kinds are yet to be found.
     """
 
     rows: pd.DataFrame
     source: str
-    label_values: Mapping[str, Label] = field(default_factory=dict)  # By the label in `rows`.
+    label_values: Mapping[str, Label] = field(default_factory=dict)
+    schema: Schema = field(default_factory=Schema)
+    unread: Mapping[tuple[str, Any], pd.Series] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -62,13 +63,23 @@ class Posts:
     def where(self, position: int) -> str:
         return f"{self.source}, row {self.rows.index[position]}"
 
-    def select(self, keep: np.ndarray | pd.Series) -> "Posts":
-        return replace(self, rows=self.rows[np.asarray(keep)])
+    def select(self, keep: np.ndarray | pd.Series | Sequence[int]) -> "Posts":
+        """`keep` marks the posts, or has their positions."""
+        return replace(self, rows=self.rows.iloc[np.asarray(keep)])
 
-    def labels_as_given(self) -> dict[str, Label]:
-        """For each class of these posts, the value that the table has for it, such as 1 for "1"."""
-        classes = sorted(set(self.rows["label"]) - {""})
-        return {name: self.label_values.get(name, name) for name in classes}
+    def label_lists(self) -> list[list[str]]:
+        """The classes of each post, which must be labelled."""
+        several = self.schema.several_labels
+        return [split_labels(label) if several else [label] for label in self.rows["label"]]
+
+
+def whole_texts(rows: pd.DataFrame) -> pd.Series:
+    """Each post's texts as one, by which it is told from other posts."""
+    fields = [role for role in rows if kind_of(role) == "text"]
+    if len(fields) == 1:
+        return rows["text"]
+    texts = [" ".join(filter(None, own)) for own in rows[fields].to_numpy()]
+    return pd.Series(texts, rows.index, dtype=object)
 
 
 def read_posts(
@@ -83,39 +94,52 @@ def read_posts(
     chunks = post_chunks(table, layout, labelled=labelled, keep=keep)
     if photo_folder and not isinstance(table, pd.DataFrame):
         chunks = (_with_photo_files(chunk, photo_folder) for chunk in chunks)
-    posts = join_chunks(chunks)
+    posts = _joined(chunks)
     if not labelled:
         return posts
-    labels = posts.rows["label"].tolist()
-    classes = one_spelling(labels)
-    posts.rows["label"] = classes
-    posts.rows["split"] = split_names(posts)
-    if isinstance(table, pd.DataFrame) or has_types(Path(table)):
-        return replace(posts, label_values=commonest_values(labels, classes, posts.label_values))
-    return replace(posts, label_values=inferred_values(set(classes) - {""}))
+    rows, source, schema = posts.rows, posts.source, posts.schema
+    is_typed = isinstance(table, pd.DataFrame) or has_types(Path(table))
+    rows["label"], values, several_labels = labelling.read_labels(
+        rows["label"], source, layout.schema, layout.label_separator, has_types=is_typed
+    )
+    rows["split"] = split_names(posts)
+    if layout.schema is None:
+        several_photos = any(isinstance(cell, tuple) for cell in rows["image"])
+        schema = layout.table_schema(several_photos=several_photos, several_labels=several_labels)
+    if posts.unread:
+        schema = labelling.with_metadata_kinds(schema, dict(posts.unread), source)
+        rows["metadata"] = labelling.metadata_values(schema, [*posts.unread.values()], source)
+    return Posts(rows.astype(object), source, values, schema)
 
 
 def _with_photo_files(posts: Posts, folder: Path) -> Posts:
-    images = posts.rows["image"].copy()
-    for row, image in posts.rows["image"].items():
-        if image and isinstance(image, bytes):
-            folder.mkdir(parents=True, exist_ok=True)
-            path = folder / f"row-{row}"
-            path.write_bytes(image)
-            images[row] = str(path)
-    return replace(posts, rows=posts.rows.assign(image=images))
+    def in_files(row: int, cell: PhotoCell) -> PhotoCell:
+        photos = list(photos_in(cell))
+        for number, photo in enumerate(photos):
+            if isinstance(photo, bytes):
+                folder.mkdir(parents=True, exist_ok=True)
+                path = folder / f"row-{row}-{number + 1}"
+                path.write_bytes(photo)
+                photos[number] = str(path)
+        return as_cell(photos)
+
+    images = pd.Series([in_files(*item) for item in posts.rows["image"].items()], dtype=object)
+    return replace(posts, rows=posts.rows.assign(image=images.to_numpy()))
 
 
-def join_chunks(chunks: Iterable[Posts]) -> Posts:
+def _joined(chunks: Iterable[Posts]) -> Posts:
     parts = list(chunks)
-    values = {label: value for part in parts for label, value in part.label_values.items()}
-    return Posts(pd.concat(part.rows for part in parts), parts[0].source, values)
+    unread = {name: pd.concat(part.unread[name] for part in parts) for name in parts[0].unread}
+    return replace(parts[0], rows=pd.concat(part.rows for part in parts), unread=unread)
 
 
 def post_chunks(
     table: Table, layout: Layout, *, labelled: bool, keep: Sequence[str] = ()
 ) -> Iterator[Posts]:
-    """Photo paths are relative to a file's folder, or for a DataFrame to the working directory."""
+    """Photo paths are relative to a file's folder, or for a DataFrame to the working directory.
+
+    Labels are left as the file has them.
+    """
     # The header is known by a column that the model needs.
     key_roles = ["text"] if "text" in layout.reads else ["text", "label", "image"]
     key_columns = [name for role in key_roles for name in layout.names(role)]
@@ -129,27 +153,35 @@ def post_chunks(
         source, folder = str(path), path.parent
     before, index = 0, ObjectIndex(Path(layout.objects).expanduser()) if layout.objects else None
     expects_photos, refusal = "image" in layout.reads and "image" not in layout.columns, None
-    roles = list(ROLES if labelled else ("text", "image", "id"))
-    roles += sorted({*layout.reads, *layout.optional} - set(BUILT_IN_COLUMNS))
+    schema = layout.schema or Schema()
     for frame in frames:
         find_column(frame, source, key_columns, flag)
-        rows = _rows(frame, source, layout, roles, before)
-        has_photos = find_column(frame, source, layout.names("image"), None) is not None
+        rows = _rows(frame, source, layout, labelled, before)
+        photo_columns = _photo_columns(frame, source, layout)
+        if photo_columns:
+            rows["image"] = _photo_cells(photo_columns, source, folder)
         expects_photos = expects_photos and not any(rows["image"])
         if expects_photos and not refusal:
             refusal = _unnamed_photos(frame, source, layout, folder)
-        if refusal and not has_photos:
+        if refusal and not photo_columns:
             raise refusal
         if index:
-            if not has_photos:
+            if not photo_columns:
                 find_column(frame, source, layout.names("id"), "--id-column")
-            rows["objects"] = index.find(rows["image" if has_photos else "id"].tolist())
-        rows["image"] = rows["image"].map(lambda cell: _locate(cell, folder)).astype(object)
+            require_one_photo(Posts(rows, source), "Detected objects are for one photo a post.")
+            rows["objects"] = index.find(rows["image" if photo_columns else "id"].tolist())
+        rows["image"] = rows["image"].map(partial(_located, folder=folder)).astype(object)
         for name in keep:
             column = find_column(frame, source, [name], "--keep")
-            rows[KEPT + name] = ["" if pd.isna(cell) is True else _text(cell) for cell in column]
-        values = _label_values(frame, rows, source, layout) if labelled else {}
-        yield Posts(rows, source, values)
+            rows[KEPT + name] = ["" if pd.isna(cell) is True else as_text(cell) for cell in column]
+        if schema.metadata:
+            names = [column["name"] for column in schema.metadata]
+            cells = [_metadata_column(frame, source, name) for name in names]
+            schema = labelling.with_own_conventions(schema, cells, source)
+            rows["metadata"] = labelling.metadata_values(schema, cells, source)
+        specs = [split_spec(spec, list(map(str, frame.columns))) for spec in layout.features]
+        unread = {spec: _metadata_column(frame, source, spec[0]) for spec in specs}
+        yield Posts(rows, source, schema=schema, unread=unread)
         before += len(rows)
     if refusal and expects_photos:  # The table has a column of photos, but it is blank throughout.
         raise refusal
@@ -158,108 +190,62 @@ def post_chunks(
 
 
 def _rows(
-    frame: pd.DataFrame, source: str, layout: Layout, roles: Sequence[str], before: int
+    frame: pd.DataFrame, source: str, layout: Layout, labelled: bool, before: int
 ) -> pd.DataFrame:
     rows = pd.DataFrame("", index=frame.index, columns=list(ROLES), dtype=object)
     rows["id"] = [str(before + number) for number in range(1, len(rows) + 1)]
-    for role in roles:
-        if role == "text" and role not in layout.reads:
-            continue
-        needed = role in ("label", *layout.columns) or (role in layout.reads and role != "image")
-        flag = column_flag(role)
-        column = find_column(frame, source, layout.names(role), flag if needed else None)
+    for role in ["id", *layout.plain_inputs(), *(["label", "split", "group"] if labelled else [])]:
+        needed = role in ("label", *layout.columns) or kind_of(role) in layout.reads
+        column = find_column(
+            frame, source, layout.names(role), column_flag(role) if needed else None
+        )
         if column is not None:
-            rows[role] = read_cells(column, source, role)
-    for role in ("image", "group"):
-        rows[role] = rows[role].map(lambda cell: "" if _is_absent(cell) else cell)
+            is_raw = role == "label"
+            rows[role] = (
+                column.astype(object) if is_raw else read_cells(column, source, kind_of(role))
+            )
     return rows
 
 
-def _label_values(
-    frame: pd.DataFrame, rows: pd.DataFrame, source: str, layout: Layout
-) -> dict[str, Label]:
-    cells = find_column(frame, source, layout.names("label"), None)
-    given = dict(zip(rows["label"], cells, strict=True))
-    return {label: plain_value(cell, label) for label, cell in given.items()}
+def _photo_columns(frame: pd.DataFrame, source: str, layout: Layout) -> list[pd.Series]:
+    """A model of several such columns needs them all, unless the table has just `image`."""
+    names = [layout.names(role)[0] for role in layout.roles_of("image")]
+    if "image" in layout.columns or find_column(frame, source, names[:1], None) is not None:
+        return [find_column(frame, source, [name], "--image-column") for name in names]
+    usual = find_column(frame, source, ["image"], None)
+    return [] if usual is None else [usual]
 
 
-def one_post(cells: Mapping[str, Any], objects: str | None = None) -> Posts:
-    """From its cell in each column."""
-    frame = pd.DataFrame({name: [cell] for name, cell in cells.items()})
-    return read_posts(frame, Layout(objects=objects, reads=list(cells)), labelled=False)
+def _photo_cells(columns: list[pd.Series], source: str, folder: Path) -> pd.Series:
+    cells = pd.Series(list(zip(*columns, strict=True)), columns[0].index, dtype=object)
+    return read_cells(cells, source, "image", lambda some, _: as_cell(named_photos(some, folder)))
 
 
-def find_column(frame: pd.DataFrame, source: str, names: list[str], flag: str | None) -> Any:
-    """The first of `names` that is there. Without one: `None`, or an error that names `flag`."""
-    headers = [column_key(header) for header in frame.columns]
-    for name in names:
-        if headers.count(column_key(name)) > 1:
-            raise PoikerasError(f"{source} has several columns named {name!r}. Rename all but one.")
-        if column_key(name) in headers:
-            return frame.iloc[:, headers.index(column_key(name))]
-    if flag:
-        raise MissingColumn(
-            f"{source} has no column {name!r}. It has {listing(frame.columns)}. "
-            f"Name the right one with {flag}."
-        )
-    return None
+def _located(cell: PhotoCell, folder: Path) -> PhotoCell:
+    return as_cell(located(photo, folder) for photo in photos_in(cell))
+
+
+def _metadata_column(frame: pd.DataFrame, source: str, name: str) -> pd.Series:
+    return find_column(frame, source, [name], "--feature-column").astype(object)
+
+
+def without_photos(posts: Posts) -> Posts:
+    return replace(posts, rows=posts.rows.assign(image=""))
+
+
+def require_one_photo(posts: Posts, reason: str) -> None:
+    for position, cell in enumerate(posts.rows["image"]):
+        if isinstance(cell, tuple):
+            raise PoikerasError(f"{posts.where(position)} has {len(cell)} photos. {reason}")
 
 
 def _unnamed_photos(
     frame: pd.DataFrame, source: str, layout: Layout, folder: Path
 ) -> PoikerasError | None:
-    taken = {column_key(name) for role in ROLES for name in layout.names(role)}
+    roles = [*ROLES, *layout.roles_of("text")]
+    taken = {column_key(name) for role in roles for name in layout.names(role)}
     others = (column for header, column in frame.items() if column_key(header) not in taken)
     return next(filter(None, (photo_refusal(column, source, folder) for column in others)), None)
-
-
-def read_cells(column: pd.Series, source: str, role: str) -> pd.Series:
-    """As strings, or for images perhaps bytes, whatever type the file gave them."""
-    cells = []
-    for row, value in column.items():
-        try:
-            cells.append(_cell(value, role))
-        except ValueError as error:
-            raise PoikerasError(f"{source}, row {row}: the {role} {error}.") from None
-        except OSError as error:  # A Pillow image is decoded only now.
-            raise PoikerasError(f"{source}, row {row}: the {role} is damaged: {error}.") from None
-    return pd.Series(cells, index=column.index, dtype=object)
-
-
-def _cell(value: object, role: str) -> str | bytes:
-    if role == "image":
-        value = as_png(value) if isinstance(value, Image.Image) else unwrapped(value)
-    if isinstance(value, bytes) and role == "image":
-        return value
-    if isinstance(value, list | dict | np.ndarray):
-        raise ValueError("is a list or an object, where one value is expected")
-    if isinstance(value, Uncomputed) and role != "text":
-        raise ValueError("is a formula with no stored result. Open the workbook, and save it")
-    if not isinstance(value, str) and pd.isna(value):
-        return ""
-    if isinstance(value, float) and role in ("id", "group") and abs(value) >= EXACT_BELOW:
-        raise ValueError(f"{value:g} is stored as a number, and has lost digits. Store it as text")
-    text = _text(value).strip()
-    if len(text) > MAX_CHARACTERS:
-        raise ValueError(f"has more than {MAX_CHARACTERS:,} characters")
-    return text
-
-
-def _text(value: object) -> str:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)  # pandas turns a column of integers with a gap into floats.
-    data = value if isinstance(value, bytes) else str(value).encode("utf-8", "replace")
-    return data.decode("utf-8", "replace")
-
-
-def _is_absent(cell: str | bytes) -> bool:
-    return not cell or (isinstance(cell, str) and cell.casefold() in ABSENT)
-
-
-def _locate(cell: str | bytes, folder: Path) -> str | bytes:
-    if not cell or isinstance(cell, bytes) or "://" in cell:
-        return cell
-    return str(folder / cell.replace("\\", "/"))
 
 
 def split_names(posts: Posts) -> list[str]:

@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from poikeras.data.albums import unpack_photos
 from poikeras.data.copies import look_fingerprints
 from poikeras.data.fingerprints import Fingerprints, fingerprint
 from poikeras.data.groups import STOCK_PHRASE_LENGTH, name_groups, repost_key, telling_keys
 from poikeras.data.layout import SPLITS, Layout, needs_text
-from poikeras.data.posts import Posts, Table, read_posts
+from poikeras.data.posts import Posts, Table, read_posts, whole_texts
 from poikeras.data.tables import MissingColumn
 from poikeras.threads import CORES, map_ahead
 
@@ -50,7 +51,7 @@ class Identities:
     @classmethod
     def of(cls, rows: pd.DataFrame, photos: Iterable[str], reads: Collection[str]) -> "Identities":
         """`photos` has each one's digest. It is read only if the model `reads` the image."""
-        rows = rows[["id", "text", "label", "group"]].assign(photo="")
+        rows = rows[["id", "label", "group"]].assign(text=whole_texts(rows), photo="")
         if "image" in reads:
             rows["photo"] = list(photos)
         return cls(rows, by_text=needs_text(reads))
@@ -67,7 +68,7 @@ class Identities:
     def fingerprints(self, photos: Iterable[bytes]) -> Iterator["PostPrints"]:
         """`photos` has each post's own. It is read only if the model looks at some."""
         has_photos = (self.rows["photo"] != "").any()
-        looks = map_ahead(look_fingerprints, photos, workers=CORES) if has_photos else repeat([])
+        looks = map_ahead(_looks, photos, workers=CORES) if has_photos else repeat([])
         for (post_id, text, photo), look in zip(
             self.rows[["id", "text", "photo"]].to_numpy(), looks, strict=has_photos
         ):
@@ -81,6 +82,10 @@ class Identities:
                 text=[fingerprint(words), fingerprint(words[:START_LENGTH])] if is_telling else [],
                 photo=[fingerprint(photo), *look] if photo else [],
             )
+
+
+def _looks(packed: bytes) -> list[int]:
+    return [look for photo in unpack_photos(packed) for look in look_fingerprints(photo)]
 
 
 @dataclass(frozen=True)

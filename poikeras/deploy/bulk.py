@@ -8,7 +8,7 @@ import pandas as pd
 
 from poikeras import progress
 from poikeras.data.labels import label_key
-from poikeras.data.photos import Failures
+from poikeras.data.photo_reader import Failures
 from poikeras.deploy.backend import BATCH_ROWS, Backend, Reply, Row, replies
 from poikeras.errors import PoikerasError, listing
 
@@ -21,12 +21,14 @@ class Queries(ABC):
     Attributes:
         copied: Their `id`, and any other columns that are carried through to the predictions.
         photo_count: How many photos they name.
+        link_count: How many of those are links.
         outputs: The model's outputs that `table` needs.
         batch_rows: The most that go into one request.
     """
 
     copied: pd.DataFrame
     photo_count: int
+    link_count = 0
     outputs: Sequence[str] = ("label", "scores")
     batch_rows = BATCH_ROWS
 
@@ -60,12 +62,13 @@ class Queries(ABC):
 
 def expected_failures(chunks: Iterable[Queries]) -> Failures:
     """Refuses a job of which too many photos are missing, before any is scored."""
-    photos, examples, missing = 0, 0, []
+    photos, links, examples, missing = 0, 0, 0, []
     for queries in chunks:
         photos += queries.photo_count
+        links += queries.link_count
         examples += len(queries)
         missing += queries.problems()
-    return Failures(photos, examples, missing)
+    return Failures(photos, examples, missing, links)
 
 
 def ask_chunk(

@@ -20,6 +20,7 @@ from poikeras.deploy.versions import (
     latest_version,
     own_signature,
     read_classes,
+    read_schema,
 )
 from poikeras.errors import PoikerasError, listing
 from poikeras.files import staged
@@ -128,6 +129,8 @@ def _change(served: Path, draft: Path, graph: Any) -> str | None:
         return (
             f"its classes are {listing(read_classes(draft))}, not {listing(read_classes(served))}"
         )
+    if read_schema(served) != read_schema(draft):
+        return "it reads other columns, or gives another number of labels"
     before, after = _interface(_read_graph(served)), _interface(graph)
     changed = sorted(name for name in before if after.get(name) != before[name])
     return f"{changed[0]} is gone or has changed" if changed else None

@@ -55,7 +55,7 @@ def _write(model: ServedModel, folder: Path) -> None:
     # Gradients would be traced through every branch, and nothing that serves needs them.
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     tf.saved_model.save(root, str(folder), signatures, options)
-    write_info(folder, list(model.classes))
+    write_info(folder, list(model.classes), model.schema)
     write_examples(model, list(signatures), folder)
 
 

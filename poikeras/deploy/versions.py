@@ -48,9 +48,15 @@ def own_signature(version: "Path | Location") -> str:
     return OWN_SIGNATURE_PREFIX + digest.hexdigest()[:32]
 
 
-def write_info(version: Path, classes: list[str]) -> None:
-    write_json(version / INFO, stamp("export", FORMAT_VERSION) | {"classes": classes})
+def write_info(version: Path, classes: list[str], schema: str = "") -> None:
+    write_json(
+        version / INFO, stamp("export", FORMAT_VERSION) | {"classes": classes, "schema": schema}
+    )
 
 
 def read_classes(version: "Path | Location") -> list[str]:
     return read_versioned(version / INFO, "export", FORMAT_VERSION)["classes"]
+
+
+def read_schema(version: Path) -> str:
+    return read_versioned(version / INFO, "export", FORMAT_VERSION).get("schema", "")

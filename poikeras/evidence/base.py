@@ -22,6 +22,9 @@ class Labelled(Protocol):
     def pooled(self, side: str, positions: np.ndarray) -> np.ndarray:
         """Their vectors on a side whose encoder is frozen, [positions, width]."""
 
+    def items(self, side: str, position: int) -> np.ndarray:
+        """The vectors of one example's pieces on such a side, [pieces, width]."""
+
 
 class Evidence(StoredLayer):
     """Maps features to logits [batch, classes]. It is fitted once the fusion has trained."""

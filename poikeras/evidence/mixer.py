@@ -23,7 +23,7 @@ class Priors:
 
     fusion: tuple[float, float] = (0.5, 0.25)
     evidence: tuple[float, float] = (2.5, 2.0)
-    frequency: tuple[float, float] = (0.25, 0.5)
+    frequency_spread: float = 0.5
     fusion_bounds: tuple[float, float | None] = (0.1, None)
 
 
@@ -85,24 +85,23 @@ class Mixer(StoredLayer):
         return TARGETS[self.target].link(logits)
 
     def fit(
-        self, dev: Scored, class_counts: np.ndarray, prior_weight: float, priors: Priors
+        self, dev: Scored, train: np.ndarray, prior_weight: float, priors: Priors
     ) -> dict[str, float]:
         """Sets the likeliest weights, and returns those of the fusion and of each evidence.
 
         They are fitted to dev's true odds. The model keeps only the share `prior_weight` of the
-        log frequencies of the training classes, which `class_counts` has.
+        log frequencies of the training classes, whose indicators `train` has.
         """
         target = TARGETS[self.target]
-        frequency = np.log(class_counts + 1)
-        frequency -= frequency.mean()
-        on_dev = np.log(target.indicators(dev.labels, self.class_count).sum(axis=0) + 1)
-        offset = on_dev - prior_weight * frequency
+        on_dev = target.indicators(dev.labels, self.class_count)
+        frequency, offset = target.frequency_terms(train, on_dev, prior_weight)
         terms = np.empty((len(dev), self.class_count, len(self.probes) + 2))
         terms[..., -1] = frequency
         if len(dev):
             terms[..., :-1] = dev.apply(self.terms).scores
         evidence_priors = [priors.evidence] * len(self.probes)
-        mean, spread = np.array([priors.fusion, *evidence_priors, priors.frequency]).T
+        of_frequency = target.frequency_weight(priors.fusion[0]), priors.frequency_spread
+        mean, spread = np.array([priors.fusion, *evidence_priors, of_frequency]).T
 
         def loss(weights: np.ndarray) -> float:
             likelihood = target.log_likelihood(terms @ weights + offset, dev.labels)

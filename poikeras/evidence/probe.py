@@ -89,7 +89,7 @@ class Probe(Evidence):
         shares = target.indicators(train.labels[posts], self.class_count).mean(axis=0)
 
         def centred(labels: np.ndarray) -> np.ndarray:
-            return (target.indicators(labels, self.class_count) - shares).astype("f4")
+            return target.centred(target.indicators(labels, self.class_count), shares).astype("f4")
 
         linear = np.zeros((len(RIDGES), *self.linear.shape), "f4")
         quadratic = np.zeros((len(RIDGES), *self.quadratic.shape), "f4")

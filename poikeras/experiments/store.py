@@ -59,7 +59,7 @@ class Experiment:
         """
         identity = json.loads(json.dumps(run_identity(config) | more))
         stem = f"{config.fusion}-seed{config.seed}"
-        defaults = type(config)().settings()  # A run had these for the fields added since.
+        defaults = json.loads(json.dumps(type(config)().settings()))  # For fields added since.
         for stored in map(read_result, sorted((self.folder / "runs").glob(f"{stem}-*.json"))):
             if defaults | stored.get("identity", {}) == identity:
                 return stored

@@ -16,17 +16,17 @@ class AverageImage:
 
     def __init__(self, size: int) -> None:
         self._total = np.zeros((size, size, 3), np.int64)
-        self._edge_energy, self._count = 0.0, 0
+        self._edge_energy, self.count = 0.0, 0
 
     def add(self, photos: np.ndarray) -> None:
         """`photos` is uint8 [at most 256, size, size, 3]."""
         self._total += photos.sum(axis=0, dtype=np.uint16)
         self._edge_energy += _edge_energy(photos)
-        self._count += len(photos)
+        self.count += len(photos)
 
     def pixels(self) -> np.ndarray:
-        mean = (self._total / max(self._count, 1)).astype(np.float32)
-        typical_energy = self._edge_energy / max(self._count, 1)
+        mean = (self._total / max(self.count, 1)).astype(np.float32)
+        typical_energy = self._edge_energy / max(self.count, 1)
         hides_them = LEAST_PHOTOS * _edge_energy(mean[None]) < typical_energy
         return mean if hides_them else np.full_like(mean, GREY)
 

@@ -46,9 +46,10 @@ class Part:
 class Input:
     """One kind of column, from its bytes to features. An instance holds one model's layers for it.
 
-    A subclass needs its three class attributes, `width`, and the methods down to `recipe`.
+    A subclass needs `column`, `side`, `layer_names`, `width`, and the methods down to `recipe`.
     """
 
+    name: ClassVar[str]  # In the table of inputs.
     column: ClassVar[str]  # Its name in tables, in records and in the model's signature.
     side: ClassVar[str]  # Its key among the features. No two inputs of a model have one side.
     layer_names: ClassVar[tuple[str, ...]]  # The attributes that hold its layers.
@@ -130,6 +131,14 @@ class Input:
     def pooled(self, array: np.ndarray) -> np.ndarray:
         """A post's vector, from its cached array."""
         return array[0]
+
+    def items(self, array: np.ndarray) -> np.ndarray:
+        """The vector of each of a post's pieces, such as its photos, [pieces, width]."""
+        return self.pooled(array)[None]
+
+    def pooling(self) -> Any:
+        """A `Pooling` that the head needs, before its fusion can read this input."""
+        return None
 
     def parts(self, value: bytes, prepared: Arrays, attention: np.ndarray | None) -> list[Part]:
         """The pieces of one post that an explanation removes in turn."""

@@ -10,9 +10,11 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from PIL import Image
 
+from poikeras.data.albums import pack_photos, unpack_photos
 from poikeras.data.limits import MAX_AUTHOR_BYTES, MAX_AUTHOR_PHOTOS
 from poikeras.data.objects import read_objects
-from poikeras.data.photos import UNDECODED, PhotoReader, is_bare_png, read_photo
+from poikeras.data.photo_reader import PhotoReader
+from poikeras.data.photos import UNDECODED, is_bare_png, read_photo
 from poikeras.data.posts import Posts
 from poikeras.errors import PoikerasError
 from poikeras.records.schema import Example, serialize_author
@@ -66,10 +68,14 @@ class PhotoColumn(Column):
     def check(
         self, reader: PhotoReader, reply: dict[str, np.ndarray], positions: np.ndarray
     ) -> None:
-        reader.problems |= dict.fromkeys(_unreadable(reply, positions), UNDECODED)
+        for position in _unreadable(reply, positions):
+            reader.note(position, UNDECODED)
 
     def converted(self, value: bytes, outputs: Collection[str]) -> bytes:
-        return _readable(value) if "image_status" in outputs else value
+        if "image_status" not in outputs:
+            return value
+        photos = unpack_photos(value) if isinstance(value, bytes) else [value]
+        return pack_photos(map(_readable, photos))
 
     def examples(self) -> list[bytes]:
         return [_made_up_photo("JPEG"), _made_up_photo("PNG"), b"", b"no image"]

@@ -3,8 +3,7 @@
 import io
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import tensorflow as tf
@@ -14,7 +13,9 @@ from poikeras import progress
 from poikeras.cache.features import Rows
 from poikeras.cache.packs import Store
 from poikeras.config.posts import PostConfig
-from poikeras.data.photos import UNDECODED, Failures
+from poikeras.data.albums import unpack_photos
+from poikeras.data.photo_reader import Failures
+from poikeras.data.photos import UNDECODED
 from poikeras.encoders.layers import ImageEncoder
 from poikeras.encoders.pretrained import announce, load_image_encoder
 from poikeras.engines import Engine
@@ -35,7 +36,7 @@ HIDDEN_GREY = 128
 
 class PhotoInput(Input):
     column = side = "image"
-    layer_names = ("decoder", "image_encoder")
+    layer_names: ClassVar[tuple[str, ...]] = ("decoder", "image_encoder")
     when_absent = "Give their paths in a column named image, or use --fusion text."
     decoder: ImageDecoder
     image_encoder: ImageEncoder
@@ -69,7 +70,7 @@ class PhotoInput(Input):
     def recipe(self) -> Any:
         return image_recipe(self.image_encoder)
 
-    def survey(self, data: Dataset, rows: np.ndarray) -> int:
+    def survey(self, data: Dataset, rows: np.ndarray) -> Any:
         encoder = self.image_encoder
         return 3 * encoder.size**2 if encoder.tuned else 2 * encoder.width * (encoder.regions + 1)
 
@@ -89,18 +90,21 @@ class PhotoInput(Input):
     def _decoded(
         self, data: Dataset, rows: np.ndarray, description: str
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Batches of the rows whose photos can be decoded, with their pixels."""
-        files = in_lists(data.values(self.column, rows), IMAGE_BATCH)
-        with progress.bar(description, len(rows)) as advance:
-            for number, batch in enumerate(map_ahead(self._decode, files, workers=2)):
-                pixels, decoded = batch["pixels"].numpy(), batch["present"].numpy()
-                if decoded.any():
-                    yield rows[number * IMAGE_BATCH :][:IMAGE_BATCH][decoded], pixels[decoded]
-                advance(len(decoded))
+        """Batches of the photos that can be decoded: the row of each, and its pixels."""
 
-    @cached_property
-    def _decode(self) -> Any:
-        return tf.function(self.prepare, [base.STRINGS], autograph=False)
+        def photos() -> Iterator[tuple[int, bytes]]:
+            for row, packed in zip(rows, data.values(self.column, rows), strict=True):
+                yield from ((row, photo) for photo in unpack_photos(packed))
+                advance(1)
+
+        def decode(batch: list[tuple[int, bytes]]) -> tuple[np.ndarray, np.ndarray]:
+            owners, files = zip(*batch, strict=True)
+            pixels, decoded = (part.numpy() for part in self.decoder(tf.constant(files)))
+            return np.array(owners)[decoded], pixels[decoded]
+
+        with progress.bar(description, len(rows)) as advance:
+            batches = map_ahead(decode, in_lists(photos(), IMAGE_BATCH), workers=2)
+            yield from (batch for batch in batches if len(batch[0]))
 
     def check_cached(self, data: Dataset, rows: np.ndarray, store: Store) -> None:
         given = rows[data.has(self.column, rows)]
@@ -123,6 +127,8 @@ class PhotoInput(Input):
         average = AverageImage(encoder.size)
         for _, pixels in self._decoded(data, rows, "Averaging photos"):
             average.add(pixels)
+            if not encoder.tuned and average.count >= AVERAGED_PHOTOS:
+                break
         encoder.set_average_image(average.pixels())
         features = np.vstack([encoder.average_vector.numpy(), encoder.average_regions.numpy()])
         blank = np.zeros(encoder.average_image.shape, np.uint8)

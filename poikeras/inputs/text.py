@@ -100,7 +100,7 @@ class TextInput(Input):
         """It counts their tokens, and refuses texts that the encoder can't read."""
         self._lengths, self._unknown = np.zeros((2, len(data)), int)
         self.tokenizer.max_tokens = self.longest
-        for some, texts in _in_chunks(data, rows):
+        for some, texts in _in_chunks(data, self.column, rows):
             pieces = self.tokenizer.pieces(self.normalizer(texts))
             self._lengths[some] = pieces.row_lengths()
             is_unknown = pieces.flat_values.numpy() == self.tokenizer.unknown_id
@@ -133,7 +133,7 @@ class TextInput(Input):
 
     def _by_length(self, data: Dataset, rows: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
         """Batches of rows of one length, with their token ids and mask."""
-        for some, texts in _in_chunks(data, rows):
+        for some, texts in _in_chunks(data, self.column, rows):
             token_ids, mask = (part.numpy() for part in self.prepare(texts).values())
             lengths = mask.sum(axis=1)
             order = np.argsort(lengths, kind="stable")
@@ -166,7 +166,10 @@ class TextInput(Input):
         total = self._lengths[rows].sum()
         unknown = float(self._unknown[rows].sum() / total)
         truncated = float(np.maximum(lengths - limit, 0).sum() / total)
-        progress.say(f"Tokens: {unknown:.2%} unknown, {truncated:.2%} cut off at {limit}.")
+        progress.say(
+            f"Tokens of the {self.column}: {unknown:.2%} unknown, "
+            f"{truncated:.2%} cut off at {limit}."
+        )
         return {"tokens": {"unknown": unknown, "truncated": truncated}, "token_limit": limit}
 
     def parts(self, value: bytes, prepared: Arrays, attention: np.ndarray | None) -> list[Part]:
@@ -183,9 +186,11 @@ class TextInput(Input):
         return parts
 
 
-def _in_chunks(data: Dataset, rows: np.ndarray) -> Iterator[tuple[np.ndarray, tf.Tensor]]:
+def _in_chunks(
+    data: Dataset, column: str, rows: np.ndarray
+) -> Iterator[tuple[np.ndarray, tf.Tensor]]:
     for some in in_lists(iter(rows), SORTED_TEXTS):
-        yield np.array(some), tf.constant(list(data.values("text", np.array(some))))
+        yield np.array(some), tf.constant(list(data.values(column, np.array(some))))
 
 
 def _unknown_emoji(vocabulary: keras_hub.tokenizers.Tokenizer) -> dict[str, str]:

@@ -6,6 +6,7 @@ from typing import Any, Self
 import keras
 from keras import ops
 
+from poikeras.data.schema import kind_of
 from poikeras.evidence.mixer import Mixer
 from poikeras.layers.base import Features, Tensor
 from poikeras.models.migrations import updated_fallbacks
@@ -52,12 +53,14 @@ class Fallbacks(StoredLayer):
 
     def replaces(self, features: Features) -> Tensor:
         """Which posts don't keep the head's scores, [batch]."""
-        needed = [features[side]["present"] for side in self.mixers()]
+        needed = [_has_content(features, side) for side in self.mixers()]
         return ~reduce(ops.logical_and, needed, _has_content(features))
 
     def call(self, scores: Tensor, features: Features) -> Tensor:
-        for side, mixer in self.mixers().items():
-            scores = ops.where(features[side]["present"][:, None], scores, mixer(scores, features))
+        for side, mixer in reversed(self.mixers().items()):  # Having no text counts for more.
+            scores = ops.where(
+                _has_content(features, side)[:, None], scores, mixer(scores, features)
+            )
         return ops.where(_has_content(features)[:, None], scores, self.frequencies)
 
     def compute_output_spec(self, scores: keras.KerasTensor, features: Any) -> keras.KerasTensor:
@@ -68,5 +71,9 @@ class Fallbacks(StoredLayer):
         return super().from_config(updated_fallbacks(config))
 
 
-def _has_content(features: Features) -> Tensor:
-    return reduce(ops.logical_or, [own["present"] for own in features.values() if "present" in own])
+def _has_content(features: Features, kind: str | None = None) -> Tensor:
+    """On any side, or on any of one kind."""
+    sides = [side for side in features if kind in (None, kind_of(side))]
+    return reduce(
+        ops.logical_or, [features[side]["present"] for side in sides if side != "example"]
+    )

@@ -1,12 +1,13 @@
 """From the inputs' features to class scores."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import keras
 
 from poikeras.catalog import FUSIONS, resolve
 from poikeras.evidence.mixer import Mixer
+from poikeras.inputs.poolings import Pooling
 from poikeras.layers.base import Features, Tensor, Tensors
 from poikeras.models.migrations import updated_head
 from poikeras.models.standardize import Standardize
@@ -26,15 +27,26 @@ class Head(StoredLayer):
         class_count: The number of classes.
         widths: The width of each side's features.
         scaled: The sides to standardise, each with the dropout of its channels.
+        poolings: What makes several texts, or several photos, into one side.
         dropout: The dropout before the classifier.
         probes: A `Mixer`, which adds other evidence to the fusion's scores.
         temperature: What the logits of the final scores are divided by.
         target: The name of a `Target`.
+        thresholds: With several labels, the score from which each is given.
     """
 
-    parts = ("probes",)
+    parts = ("poolings", "probes")
 
-    settings = ("fusion", "class_count", "widths", "scaled", "dropout", "temperature", "target")
+    settings = (
+        "fusion",
+        "class_count",
+        "widths",
+        "scaled",
+        "dropout",
+        "temperature",
+        "target",
+        "thresholds",
+    )
 
     def __init__(
         self,
@@ -43,10 +55,12 @@ class Head(StoredLayer):
         widths: Mapping[str, int],
         *,
         scaled: Mapping[str, float] | None = None,
+        poolings: Sequence[Pooling] = (),
         dropout: float = 0.0,
         probes: Mixer | None = None,
         temperature: float = 1.0,
         target: str = "one_label",
+        thresholds: Sequence[float] = (),
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -59,7 +73,7 @@ class Head(StoredLayer):
         self.fuser = resolve(FUSIONS[fusion].implementation).for_head(widths, class_count, dropout)
         self.drop = keras.layers.Dropout(dropout)
         self.classifier = keras.layers.Dense(class_count) if self.fuser.needs_classifier else None
-        self.probes = probes
+        self.poolings, self.probes, self.thresholds = list(poolings), probes, list(thresholds)
 
     def build(self, input_shape: Any = None) -> None:
         """The fusion and the classifier are built by a symbolic pass over features of `widths`."""
@@ -80,12 +94,28 @@ class Head(StoredLayer):
         }
         return features | scaled
 
+    def pooled(self, features: Features, training: bool | None = None) -> Features:
+        """What the fusion reads."""
+        features = self.standardized(features, training)
+        for pooling in self.poolings:
+            features = pooling(features)
+        return features
+
+    def attention_of(self, features: Features) -> Tensors:
+        """For each side that the fusion attends over, the weight of each step, [batch, steps]."""
+        attention = self.fuser.attention_of(self.pooled(features))
+        for pooling in reversed(self.poolings):
+            attention = pooling.attention_before(attention, features)
+        return attention
+
     def vote(self, features: Features, training: bool | None = None) -> Tensors:
         """The part that training updates. Its `scores` are the fusion's alone."""
-        outputs = self.fuser.fuse(self.standardized(features, training), training)
+        outputs = self.fuser.fuse(self.pooled(features, training), training)
         dropped = self.drop(outputs["embedding"], training=training)
         logits = self.fuser.votes_from(self.classifier(dropped) if self.classifier else dropped)
-        votes = TARGETS[self.target].link(logits + self.class_bias)
+        target = TARGETS[self.target]
+        votes = target.link(logits + self.class_bias)
+        logits += target.loss_bias(self.class_bias)
         return outputs | {"logits": logits, "scores": self.fuser.join_votes(votes, features)}
 
     def mixed(self, scores: Tensor, features: Features) -> Tensor:

@@ -1,12 +1,13 @@
 """The whole model, from raw text and image bytes to class scores."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, Self
 
 import keras
 import tensorflow as tf
 
-from poikeras.catalog import FUSIONS, INPUTS, resolve
+from poikeras.catalog import FUSIONS, input_class
 from poikeras.encoders.layers import Encoder
 from poikeras.inputs.base import Input
 from poikeras.inputs.columns import column_named
@@ -32,6 +33,8 @@ class PostModel(ServedModel):
         post_inputs: The inputs that the head's fusion reads.
         head: From their features to scores.
         fallbacks: For the posts that the head can't judge.
+        schema: As JSON, what its table has beyond one text, one photo and one label. It is served,
+            so that a client can read another such table.
 
     Example:
         model = keras.saving.load_model("runs/a/model.keras")
@@ -44,6 +47,7 @@ class PostModel(ServedModel):
         post_inputs: Sequence[Input],
         head: Head,
         fallbacks: Fallbacks | None = None,
+        schema: str = "",
         **kwargs: Any,
     ) -> None:
         self.post_inputs, self.head, self.fallbacks = tuple(post_inputs), head, fallbacks
@@ -52,7 +56,7 @@ class PostModel(ServedModel):
                 setattr(self, name, layer)
         posts = self._symbolic_posts()
         super().__init__(inputs=posts, outputs=self.run(posts)["scores"], **kwargs)
-        self.classes = list(classes)
+        self.classes, self.schema = list(classes), schema
 
     def columns(self) -> dict[str, str]:
         """The name of the model's input for each side."""
@@ -87,7 +91,9 @@ class PostModel(ServedModel):
             posts = {name: tf.identity(values) for name, values in inputs.items()}
         features = self.encode(self.prepare(posts))
         outputs = self.classify(features)
-        reply = self.classified(outputs["scores"], self.head.target)
+        reply = self.classified(outputs["scores"], self.head.target, self.head.thresholds)
+        if self.schema:
+            reply["schema"] = tf.fill(sizes[:1], self.schema)
         reply |= {name: outputs[name] for name in ("embedding", "text_share") if name in outputs}
         if "image" in features:
             absent = tf.where(tf.equal(posts[self.columns()["image"]], ""), "none", "unreadable")
@@ -99,7 +105,8 @@ class PostModel(ServedModel):
         return unread | {one.column: one.examples() for one in self.post_inputs}
 
     def tuned_encoders(self) -> list[Encoder]:
-        return [encoder for one in self.post_inputs for encoder in one.tuned_encoders()]
+        encoders = [encoder for one in self.post_inputs for encoder in one.tuned_encoders()]
+        return list(dict.fromkeys(encoders))  # Several texts share one.
 
     def feature_extractor(self) -> keras.Model:
         """A model of the same inputs and layers that gives the fused vector, [batch, width]."""
@@ -115,14 +122,17 @@ class PostModel(ServedModel):
         for one in self.post_inputs:
             layers |= one.layers()
         parts = keras.saving.serialize_keras_object(layers)
-        return {"name": self.name, "classes": list(self.classes), **parts}
+        inputs = {"inputs": [one.name for one in self.post_inputs], "schema": self.schema}
+        return {"name": self.name, "classes": list(self.classes), **inputs, **parts}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
+        @cache
         def part(name: str) -> Any:
             return keras.saving.deserialize_keras_object(config.get(name))
 
         head = part("head")
-        kinds = [resolve(INPUTS[name].implementation) for name in FUSIONS[head.fusion].inputs]
+        kinds = map(input_class, config.get("inputs", FUSIONS[head.fusion].inputs))
         inputs = [kind(**{name: part(name) for name in kind.layer_names}) for kind in kinds]
-        return cls(config["classes"], inputs, head, part("fallbacks"), name=config["name"])
+        schema = config.get("schema", "")
+        return cls(config["classes"], inputs, head, part("fallbacks"), schema, name=config["name"])

@@ -62,7 +62,7 @@ class Standardize(StoredLayer):
             along = ops.sum(steps * self.ignored, axis=-1, keepdims=True)
             return (steps - along * self.ignored) * gain[:, None]
 
-        steps = {"steps": condition(features["steps"])} if "steps" in features else {}
+        steps = {name: condition(features[name]) for name in ("steps", "items") if name in features}
         return features | steps | {"vector": condition(vector[:, None])[:, 0]}
 
 

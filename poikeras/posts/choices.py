@@ -1,9 +1,13 @@
 """The choices that a user leaves open, and that the training posts decide."""
 
+from dataclasses import replace
+
 from poikeras import progress
 from poikeras.catalog import FUSIONS
 from poikeras.config.posts import PostConfig
 from poikeras.data.language import MULTILINGUAL_ABOVE
+from poikeras.data.schema import Schema
+from poikeras.errors import PoikerasError
 from poikeras.posts.source import PostSet
 
 TUNED_FROM = 1200  # Training posts. With a third as many, tuning lost 16 points of macro F1.
@@ -48,3 +52,16 @@ def suited_to_posts(config: PostConfig, posts: PostSet) -> PostConfig:
         )
         config = config.change(text_encoder=config.multilingual_encoder)
     return config
+
+
+def with_schema(config: PostConfig, schema: Schema) -> PostConfig:
+    """Fills in the fields that follow the table."""
+    if FUSIONS[config.fusion].own_encoder and schema.more_texts:
+        raise PoikerasError(f"The fusion {config.fusion!r} reads one text a post.")
+    return replace(
+        config,
+        more_texts=tuple(schema.more_texts),
+        several_photos=schema.several_photos,
+        has_metadata=bool(schema.metadata),
+        target="several_labels" if schema.several_labels else "one_label",
+    )

@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from PIL import Image
 
 from poikeras.analysis import shares
 from poikeras.analysis.explanation import Explanation
 from poikeras.config.posts import PostConfig
+from poikeras.data.schema import by_role
 from poikeras.deploy import bulk
 from poikeras.errors import PoikerasError
 from poikeras.files import StrPath
@@ -45,8 +45,8 @@ class PostClassifier(Estimator):
 
         Args:
             X: The posts, or a records folder. Without it: the demo set.
-            y: Their labels. With it, no test split is held out. Without it, the labels and any
-                splits are columns of `X`.
+            y: Their labels: one each, or several as lists or as a matrix of 0 and 1. With it, no
+                test split is held out. Without it, the labels and any splits are columns of `X`.
             groups: With `y`, a value for each post. Those with one value are not parted.
             out: A run folder to write. A killed run resumes when it is repeated.
             overwrite: Whether a run in `out` may be replaced.
@@ -93,8 +93,8 @@ class PostClassifier(Estimator):
 
     def explain(
         self,
-        text: str,
-        image: StrPath | bytes | Image.Image | None = None,
+        text: str | list[str],
+        image: Any = None,
         *,
         objects: StrPath | None = None,
         **cells: Any,
@@ -102,10 +102,10 @@ class PostClassifier(Estimator):
         """Why one post gets its class. The result draws itself in a notebook, and has `save`.
 
         Args:
-            text: The post's text.
-            image: Its photo.
+            text: The post's text, or for a model of several a list of them.
+            image: Its photo, or a list of them.
             objects: A TSV file of detected objects that has the photo's.
-            **cells: Its value in the column of any other input.
+            **cells: Its value in each metadata column, and in that of any other input.
         """
         with self._speaking_python():
             config = self._reading(objects=objects or self.objects)
@@ -125,7 +125,7 @@ class PostClassifier(Estimator):
             if not isinstance(text, str) and pd.isna(text) is not True:
                 raise PoikerasError(f"{wanted} X[{position}] is of type {type(text).__name__}.")
         own_names = self.columns if isinstance(self.columns, dict) else {}
-        return pd.DataFrame({own_names.get("text", "text"): texts}, dtype=object)
+        return pd.DataFrame({by_role(own_names).get("text", "text"): texts}, dtype=object)
 
 
 load = PostClassifier.load

@@ -11,6 +11,7 @@ from poikeras import progress
 from poikeras.analysis import gallery
 from poikeras.catalog import FUSIONS, short_name
 from poikeras.config.posts import PostConfig, used_encoders
+from poikeras.data.labelling import label_texts
 from poikeras.errors import PoikerasError, require_choice
 from poikeras.experiments import folder, results
 from poikeras.experiments.folder import Result
@@ -77,7 +78,7 @@ def stored_or_trained(
         return trained.metrics | {
             "settings": config.without_paths(trained.config.settings()),
             "rows": np.searchsorted(split, trained.rows).tolist(),
-            "predicted": trained.scores.argmax(axis=1).tolist(),
+            "predicted": [answer.decode() for answer in trained.answers()],
         }
 
     precision = visible_devices().policy if config.tune_text or config.tune_image else None
@@ -139,6 +140,7 @@ def _set_right_page(posts: PostSet, systems: Systems, runs: dict[str, list[Resul
         max(names, key=lambda name: runs[name][0]["dev"]["macro_f1"])
         for names in _set_right_candidates(systems)
     )
-    predicted = {name: np.array(runs[name][0]["predicted"]) for name in (text, fused)}
+    predicted = {name: np.array(runs[name][0]["predicted"], object) for name in (text, fused)}
     split = posts.splits.get("test", posts.splits["dev"])
-    return gallery.set_right(posts, split[runs[text][0]["rows"]], predicted)
+    rows = split[runs[text][0]["rows"]]
+    return gallery.set_right(posts, rows, label_texts(posts.labels[rows], posts.classes), predicted)

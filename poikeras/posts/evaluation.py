@@ -13,15 +13,17 @@ from poikeras.analysis.display import print_classes, print_scores
 from poikeras.catalog import FUSIONS
 from poikeras.config.posts import PostConfig
 from poikeras.data.fingerprints import Fingerprints
+from poikeras.data.labelling import label_texts
 from poikeras.data.layout import SPLITS, Layout
 from poikeras.data.posts import Posts, Table
 from poikeras.data.recognition import Identities, read_labelled, recognise
-from poikeras.deploy.bulk import class_numbers, one_output
+from poikeras.data.schema import Schema
+from poikeras.deploy.bulk import ask, class_numbers
 from poikeras.errors import PoikerasError, require_choice
 from poikeras.posts.queries import PostQueries
 from poikeras.runs.folder import FINGERPRINTS
 from poikeras.runs.run import Run
-from poikeras.scoring.targets import TARGETS
+from poikeras.scoring.targets import TARGETS, Target
 
 SEEN_SPLITS = ("train", "dev")  # The model was fitted to the one, and chosen by the other.
 
@@ -35,17 +37,22 @@ class Evaluation:
     run: Run
     truth: np.ndarray
     scores: np.ndarray
+    predicted: np.ndarray
     has_image: np.ndarray
     seen_in: np.ndarray  # One of `SEEN_SPLITS`, or "" for a post that the run has not seen.
 
+    @property
+    def target(self) -> Target:
+        return TARGETS[self.run.config["settings"].get("target", PostConfig.target)]
+
     def report(self, keep: np.ndarray) -> dict[str, Any]:
         identities = self.identities.select(keep)
-        target = TARGETS[self.run.config["settings"].get("target", PostConfig.target)]
-        return target.report(
+        return self.target.report(
             self.truth[keep],
             self.scores[keep],
             self.run.config["classes"],
             has_image=self.has_image[keep],
+            thresholds=self.run.config.get("thresholds", []),
             has_text=identities.has_text(),
             groups=identities.groups(),
         )
@@ -53,9 +60,13 @@ class Evaluation:
     def write_mistakes(self, path: Path) -> None:
         """A private page of the most confident mistakes, among the posts not trained on."""
         keep = self.seen_in != "train"
-        posts = self.posts.select(keep)
+        classes, scores = self.run.config["classes"], self.scores[keep]
+        has_class = self.target.indicators(self.truth[keep], len(classes))
+        # With several labels, it is that of the score which is furthest from the truth.
+        wrongness = np.abs(scores - has_class) if self.truth.ndim == 2 else scores
+        truth = label_texts(self.truth[keep], classes)
         page = gallery.mistakes(
-            posts, self.truth[keep], self.scores[keep], self.run.config["classes"]
+            self.posts.select(keep), truth, self.predicted[keep], wrongness.max(axis=1)
         )
         gallery.write_private(path, page)
 
@@ -72,7 +83,8 @@ def evaluate_posts(
         require_choice("split", split, SPLITS)
     if mistakes:
         gallery.check_destination(mistakes)
-    layout = Layout.of(config, run.config.get("columns"))
+    schema = Schema.read(run.config.get("schema"))
+    layout = Layout.of(config).for_model(schema, run.config.get("columns"))
     with TemporaryDirectory() as scratch:
         layout = layout.for_fusions([run.config["settings"]["fusion"]])
         posts = read_labelled(table, layout, Path(scratch))
@@ -94,21 +106,36 @@ def evaluate_posts(
 def _score(run: Run, posts: Posts) -> Evaluation:
     known = Fingerprints.from_bytes(run.files.get(FINGERPRINTS))
     fusion = FUSIONS[run.config["settings"]["fusion"]]
-    truth = class_numbers(posts.rows["label"].tolist(), run.config["classes"], posts.where)
+    truth = _truth(posts, run.config["classes"])
     queries = PostQueries(run.backend, posts)
-    scores = one_output(run.backend, [queries], "scores")
+    (outputs,) = ask(run.backend, [queries], queries.outputs)
     from poikeras.records import dataset  # The backend has started TensorFlow in its own way.
 
-    has_image = np.array(
-        [bool(cell) for cell in posts.rows.get(fusion.visual_column, posts.rows["image"])]
-    )
-    has_image[list(queries.reader.problems)] = False
+    cells = posts.rows.get(fusion.visual_column, posts.rows["image"])
+    has_image = np.array([bool(cell) for cell in cells])
+    if queries.photo_count:
+        has_image &= queries.reader.has_photo()
     batches = dataset.in_lists(queries.reader.read(range(len(posts))))
     photos = (key for some in batches for key in dataset.photo_keys(dataset.digests_of(some)))
     identities = Identities.of(posts.rows, photos, fusion.columns)
     splits = recognise(identities, queries.reader.read(range(len(posts))), known)
     seen_in = np.where(np.isin(splits, SEEN_SPLITS), splits, "")
-    return Evaluation(posts, identities, run, truth, scores, has_image, seen_in)
+    predicted = np.array([answer.decode() for answer in outputs["label"]], object)
+    return Evaluation(
+        posts, identities, run, truth, outputs["scores"], predicted, has_image, seen_in
+    )
+
+
+def _truth(posts: Posts, classes: list[str]) -> np.ndarray:
+    lists = posts.label_lists()
+    owners = np.repeat(np.arange(len(lists)), [len(names) for names in lists])
+    names = [name for some in lists for name in some]
+    numbers = class_numbers(names, classes, lambda at: posts.where(owners[at])).astype(int)
+    if not posts.schema.several_labels:
+        return numbers
+    indicators = np.zeros((len(lists), len(classes)), bool)
+    indicators[owners, numbers] = True
+    return indicators
 
 
 def reports_by_split(*arguments: Any) -> dict[str, dict[str, Any]]:

@@ -1,12 +1,13 @@
 """The file that describes a records folder. A folder without one is not finished."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from poikeras.files import read_versioned, stamp
 from poikeras.records.files import MANIFEST
 from poikeras.records.location import Location
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Records of a plain table are still of version 1.
 SHOWN_CLASSES = 30
 
 
@@ -25,9 +26,11 @@ class Manifest:
     skipped_blank_labels: int
     unreadable_images: int
     object_width: int | None = None
+    schema: dict[str, Any] = field(default_factory=dict)  # As `Schema.stored` gives it.
 
     def write(self, folder: Location) -> None:
-        (folder / MANIFEST).write_json(stamp("records", FORMAT_VERSION) | asdict(self))
+        version = FORMAT_VERSION if self.schema else 1
+        (folder / MANIFEST).write_json(stamp("records", version) | asdict(self))
 
     @classmethod
     def read(cls, folder: Location) -> "Manifest":
@@ -39,6 +42,7 @@ class Manifest:
             content["skipped_blank_labels"],
             content["unreadable_images"],
             content.get("object_width"),
+            content.get("schema", {}),
         )
 
     def summary(self) -> str:

@@ -1,6 +1,7 @@
 """Posts as a model is asked about them. A client does this without TensorFlow."""
 
 import hashlib
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,15 +9,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from poikeras.analysis.shares import Counts, class_shares, held_out_confusion
+from poikeras.analysis.shares import Counts, class_shares, held_out_confusion, label_set_shares
+from poikeras.catalog import BUILT_IN_COLUMNS
 from poikeras.config.posts import PostConfig
+from poikeras.data.albums import contact_sheet
 from poikeras.data.layout import Layout
-from poikeras.data.photos import PhotoReader, one_photo
-from poikeras.data.posts import KEPT, Posts, Table, one_post, post_chunks
+from poikeras.data.photo_cells import photos_in
+from poikeras.data.photo_reader import PhotoReader
+from poikeras.data.posts import (
+    KEPT,
+    Posts,
+    Table,
+    post_chunks,
+    read_posts,
+    require_one_photo,
+    whole_texts,
+    without_photos,
+)
+from poikeras.data.schema import Schema, by_role
 from poikeras.data.tables import MissingColumn
 from poikeras.deploy.backend import Backend, Reply, Row
 from poikeras.deploy.bulk import PROBLEM, Queries, prediction_table
-from poikeras.errors import PoikerasError
+from poikeras.errors import PoikerasError, require_choice
 from poikeras.inputs.columns import column_named
 from poikeras.runs.run import Run
 
@@ -33,9 +47,11 @@ class PostQueries(Queries):
         for column in self._columns:
             column.require_in(posts)
         if "image" not in backend.inputs or "image_status" not in backend.outputs:  # It is blind.
-            posts = replace(posts, rows=posts.rows.assign(image=""))
+            posts = without_photos(posts)
+        if not posts.schema.several_photos:
+            require_one_photo(posts, "This model was trained on one photo a post, and takes one.")
         self.reader = PhotoReader(posts)
-        self.photo_count = self.reader.count
+        self.photo_count, self.link_count = self.reader.count, self.reader.link_count
         taken = {"id", "predicted", PROBLEM, *(f"p_{name}" for name in backend.classes)}
         self.copied = posts.rows[["id"]].reset_index(drop=True)
         for kept in [name for name in posts.rows if name.startswith(KEPT)]:
@@ -43,10 +59,10 @@ class PostQueries(Queries):
             self.copied[f"input_{name}" if name in taken else name] = posts.rows[kept].tolist()
 
     def order(self) -> np.ndarray:
-        """Posts with a photo go together, and so do texts of one length. The text breaks ties,
-        so that a post's batch, and with it the rounding, doesn't follow from its row."""
-        texts, photos = self.reader.posts.rows["text"].tolist(), self.reader.sources
-        keys = [(bool(photo), len(text), text) for text, photo in zip(texts, photos, strict=True)]
+        """By the number of photos and the length of the text. The text itself breaks ties, so
+        that a post's batch, and with it the rounding, doesn't follow from its row."""
+        texts, photos = whole_texts(self.reader.posts.rows).tolist(), self.reader.sources
+        keys = [(len(some), len(text), text) for text, some in zip(texts, photos, strict=True)]
         return np.array(sorted(range(len(self)), key=keys.__getitem__))
 
     def rows(self, order: np.ndarray) -> Iterator[Row]:
@@ -63,25 +79,55 @@ class PostQueries(Queries):
 
     def table(self, outputs: Reply, classes: Sequence[str]) -> pd.DataFrame:
         table = prediction_table(self.copied["id"], outputs, classes)
-        marks = [self.reader.problems.get(position, "") for position in range(len(self))]
+        problems = self.reader.problems
+        marks = [problems.get(position, "") for position in range(len(self))]
         return table.join(self.copied.drop(columns="id")).assign(**{PROBLEM: marks})
 
     def signature(self) -> bytes:
         rows = self.reader.posts.rows
         cells = [
-            hashlib.sha256(cell).digest() if isinstance(cell, bytes) else cell
+            hashlib.sha256(value).digest() if isinstance(value, bytes) else value
             for cell in rows.to_numpy().flat
+            for value in (*photos_in(cell), None)
         ]
         return repr([list(rows), cells, self.reader.signature]).encode("utf-8", "replace")
 
 
 def one_query(backend: Backend, cells: Mapping[str, Any], config: PostConfig) -> PostQueries:
-    """Its photo was named by hand, so one that can't be read is an error."""
-    post = one_post(cells, config.objects)
-    photo = one_photo(post.rows["image"].iloc[0])
-    query = PostQueries(backend, replace(post, rows=post.rows.assign(image=[photo])))
-    query.photo = photo
+    """From a post's `text`, or list of them, its `image`, or list of them, and its other cells.
+
+    What is left out is blank. Its photos were named by hand, so one that can't be read is an error.
+    """
+    schema = schema_of(backend)
+    given = {name: cell for name, cell in cells.items() if name not in ("text", "image")}
+    others = [column["name"] for column in schema.metadata]
+    others += sorted(set(backend.inputs) - BUILT_IN_COLUMNS)
+    for name in given:
+        require_choice("column of this model", name, others)
+    texts = by_role({"text": cells["text"] or ""})
+    if len(texts) > 1 + len(schema.more_texts):
+        raise PoikerasError(f"This model reads {1 + len(schema.more_texts)} text(s) a post.")
+    row = (
+        dict.fromkeys([*schema.more_texts, *others], "") | texts | given | {"image": cells["image"]}
+    )
+    roles = {role: role for role in ("text", "image", *schema.more_texts)}
+    layout = Layout(columns=roles, objects=config.objects, reads=backend.inputs, schema=schema)
+    frame = pd.DataFrame({name: pd.Series([cell], dtype=object) for name, cell in row.items()})
+    post = replace(read_posts(frame, layout, labelled=False), source="The post")
+    reader = PhotoReader(post)
+    (photos,) = reader.read([0])
+    for problem in reader.described():
+        raise PoikerasError(problem.removeprefix(post.where(0) + ": "))
+    query = PostQueries(backend, post)
+    query.photo = contact_sheet(photos)
     return query
+
+
+def schema_of(backend: Backend) -> Schema:
+    if "schema" not in backend.outputs:
+        return Schema()
+    reply = backend(**{name: [b""] for name in backend.inputs})
+    return Schema.read(json.loads(reply["schema"][0]))
 
 
 def explain_post(run: Run, cells: Mapping[str, Any], config: PostConfig) -> Any:
@@ -92,6 +138,8 @@ def explain_post(run: Run, cells: Mapping[str, Any], config: PostConfig) -> Any:
 
 
 def shares(counts: Counts, run: Run) -> pd.DataFrame:
+    if Schema.read(run.config.get("schema")).several_labels:
+        return label_set_shares(counts, run.metrics, run.config["classes"])
     return class_shares(counts, held_out_confusion(run.metrics), run.config["classes"])
 
 
@@ -102,7 +150,9 @@ def read_queries(
     run: Run | None = None,
     keep: Sequence[str] = (),
 ) -> Iterator[PostQueries]:
-    layout = Layout.of(config, run.config.get("columns") if run else None)
+    layout = Layout.of(config).for_model(
+        schema_of(backend), run.config.get("columns") if run else None
+    )
     return (PostQueries(backend, posts) for posts in read_chunks(backend, table, layout, keep))
 
 

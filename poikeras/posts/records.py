@@ -12,14 +12,14 @@ from poikeras import progress
 from poikeras.config.posts import PostConfig
 from poikeras.data.layout import SPLITS, Layout, added_columns
 from poikeras.data.objects import read_objects
-from poikeras.data.overview import overlaps_between_splits
-from poikeras.data.photos import PhotoReader
+from poikeras.data.photo_reader import PhotoReader
 from poikeras.data.posts import Posts
 from poikeras.data.recognition import read_labelled
 from poikeras.data.splits import SplitPosts, split_posts
 from poikeras.errors import PoikerasError
 from poikeras.inputs.columns import column_named
 from poikeras.posts.manifest import Manifest, SplitCounts
+from poikeras.posts.table_notices import table_notices
 from poikeras.records import files
 from poikeras.records.location import Location
 from poikeras.records.schema import serialize
@@ -57,7 +57,7 @@ def write_records(config: PostConfig, table: Path, folder: str) -> str:
             manifest = manifest_of_shards(data, written)
     failures.report()
     manifest.write(Location(folder))
-    return "\n".join([manifest.overview(), *overlaps_between_splits(data)])
+    return "\n".join([manifest.overview(), *table_notices(data)])
 
 
 def shards(data: SplitPosts) -> Iterator[tuple[str, Posts]]:
@@ -66,25 +66,26 @@ def shards(data: SplitPosts) -> Iterator[tuple[str, Posts]]:
     for split in SPLITS:
         members = np.flatnonzero(rows["split"] == split)
         for number, start in enumerate(range(0, len(members), POSTS_PER_SHARD)):
-            chunk = rows.iloc[members[start : start + POSTS_PER_SHARD]]
-            yield f"{split}-{number:05d}.tfrecord", Posts(chunk, data.posts.source)
+            chunk = data.posts.select(members[start : start + POSTS_PER_SHARD])
+            yield f"{split}-{number:05d}.tfrecord", chunk
 
 
 def write_shard(path: Location, posts: Posts, classes: list[str]) -> Written:
     reader, numbers = PhotoReader(posts), {name: number for number, name in enumerate(classes)}
-    names = ["id", "text", "image", *(name for name in added_columns() if name in posts.rows)]
+    others = ["metadata", *posts.schema.more_texts, *added_columns()]
+    names = ["id", "text", "image", *(name for name in others if name in posts.rows)]
     if "objects" in posts.rows:
         names += ["objects", "tags"]
     streams = {name: column_named(name).values(reader, range(len(posts))) for name in names}
 
     def records() -> Iterator[bytes]:
-        for label, group in posts.rows[["label", "group"]].to_numpy():
+        for labels, group in zip(posts.label_lists(), posts.rows["group"], strict=True):
             features = {name: next(stream) for name, stream in streams.items()}
             place = {"group": group.encode()} if group else {}
-            yield serialize(features | place | {"label": numbers[label]})
+            yield serialize(features | place | {"label": [numbers[name] for name in labels]})
 
     files.write_shard(path, records())
-    return Written(reader.count - len(reader.problems), reader.described(), object_widths(posts))
+    return Written(sum(reader.has_photo()), reader.described(), object_widths(posts))
 
 
 def object_widths(posts: Posts) -> list[int]:
@@ -116,8 +117,11 @@ def manifest_of(
     sizes = {name: len(posts) for name, posts in shards(data)}
     splits = {}
     for split, photos in with_image.items():
-        labels = Counter(data.posts.rows["label"][data.posts.rows["split"] == split])
+        posts = data.posts.select(data.posts.rows["split"] == split)
+        labels = Counter(name for names in posts.label_lists() for name in names)
         own = {name: size for name, size in sizes.items() if name.startswith(split)}
         classes = {label: labels[label] for label in data.classes}
-        splits[split] = SplitCounts(labels.total(), photos, classes, own)
-    return Manifest(data.classes, splits, data.skipped, unreadable, object_width)
+        splits[split] = SplitCounts(len(posts), photos, classes, own)
+    return Manifest(
+        data.classes, splits, data.skipped, unreadable, object_width, data.posts.schema.stored()
+    )

@@ -20,16 +20,18 @@ from poikeras.data.demo import write_demo
 from poikeras.data.labels import Label, inferred_values
 from poikeras.data.language import foreign_share
 from poikeras.data.layout import SPLITS, Layout
-from poikeras.data.overview import overlaps_between_splits
-from poikeras.data.photos import PhotoReader
-from poikeras.data.posts import Posts
+from poikeras.data.metadata import MetadataColumn
+from poikeras.data.photo_reader import PhotoReader
+from poikeras.data.posts import Posts, whole_texts, without_photos
 from poikeras.data.recognition import Identities, read_labelled
-from poikeras.data.splits import SplitPosts, split_posts
+from poikeras.data.schema import Schema
+from poikeras.data.splits import SplitPosts, indicators_of, split_posts
 from poikeras.errors import PoikerasError
 from poikeras.files import StrPath, require_space
 from poikeras.inputs.columns import column_named
 from poikeras.posts.manifest import Manifest
 from poikeras.posts.records import manifest_of, object_widths, one_width
+from poikeras.posts.table_notices import table_notices
 from poikeras.records.dataset import NO_LABEL, Dataset, photo_keys
 from poikeras.records.files import RecordFiles
 from poikeras.records.location import Location
@@ -45,41 +47,56 @@ DEMO_NOTICE = (
 
 @dataclass(kw_only=True)
 class PostSet(Dataset):
-    """Its `rows` have the `text` too."""
+    """Its `rows` have the texts and the `metadata` too.
 
-    labels_as_given: list[Label]  # For each class, such as 1 for "1".
-    table: SplitPosts | None = None  # Its labelled posts, unless they came as records.
-    manifest: Manifest | None = None  # A table has one only once its photos have been read.
+    Attributes:
+        labels_as_given: For each class, such as 1 for "1".
+        schema: What its table has beyond one text, one photo and one label.
+        label_sets: With several labels, [rows, classes]. A `label` in `rows` then numbers the set.
+        table: Its labelled posts, unless they came as records.
+        manifest: A table has one only once its photos have been read.
+    """
+
+    labels_as_given: list[Label]
+    schema: Schema
+    label_sets: np.ndarray | None = None
+    table: SplitPosts | None = None
+    manifest: Manifest | None = None
     content: Any
+
+    def __post_init__(self) -> None:
+        self.details["schema"] = self.schema.stored()
+        self.details["metadata"] = [MetadataColumn(**column) for column in self.schema.metadata]
+
+    @property
+    def labels(self) -> np.ndarray:
+        return super().labels if self.label_sets is None else self.label_sets
 
     def may_have(self, column: str, rows: np.ndarray) -> np.ndarray:
         if not self.table:
             return self.has(column, rows)
-        cells = self.content.reader.posts.rows.reindex(columns=[column], fill_value="")
-        return cells[column].to_numpy()[rows] != ""
+        cells = self.content.posts.rows.reindex(columns=[column], fill_value="")
+        return np.array([bool(cell) for cell in cells[column].to_numpy()[rows]], bool)
 
     def check_content(self) -> Manifest:
         """Reads the photos of the labelled posts, and says once what the splits hold."""
         if self.table and not self.manifest:
-            reader = self.content.reader
             with_image = {
                 name: int(self.has("image", rows).sum()) for name, rows in self.splits.items()
             }
-            unreadable = [row for row in reader.problems if self.labels[row] != NO_LABEL]
             failures = PhotoReader(self.table.posts).failures()
-            failures.add(reader.described(unreadable))
+            failures.add(self.content.problems)
             failures.report()
             width = self.details["object_width"]
-            self.manifest = manifest_of(self.table, with_image, len(unreadable), width)
-            lines = [self.manifest.overview(), *overlaps_between_splits(self.table)]
-            progress.say("\n".join(lines))
+            self.manifest = manifest_of(self.table, with_image, failures.count, width)
+            progress.say("\n".join([self.manifest.overview(), *table_notices(self.table)]))
         assert self.manifest
         return self.manifest
 
     @cached_property
     def foreign_share(self) -> float:
         """The share of the training texts that is not English, from an evenly spaced sample."""
-        texts = self.rows["text"].to_numpy()[self.splits["train"]]
+        texts = whole_texts(self.rows).to_numpy()[self.splits["train"]]
         return foreign_share(texts[:: math.ceil(len(texts) / LANGUAGE_SAMPLE)].tolist())
 
     def identities(self, rows: np.ndarray, reads: Collection[str]) -> Identities:
@@ -89,11 +106,11 @@ class PostSet(Dataset):
     def digest(self, columns: Collection[str] = ()) -> str:
         """Changes with any split's posts, or with their content in these other `columns`."""
         self.check_content()
-        splits = []
+        splits, others = [], ["objects", *columns, *_small_columns(self.schema)]
         for name, rows in self.splits.items():
             parts = {column: self.digests(column, rows) for column in ("text", "image")}
             parts["label"] = self.labels[rows].astype(np.int64)
-            filled = [one for one in ("objects", *columns) if self.has(one, rows).any()]
+            filled = [one for one in others if self.has(one, rows).any()]
             parts |= {column: self.digests(column, rows) for column in filled}
             splits.append((name, {k: hashlib.sha256(v.data).hexdigest() for k, v in parts.items()}))
         return hashlib.sha256(repr([self.classes, splits]).encode()).hexdigest()
@@ -103,13 +120,16 @@ class TableContent:
     """Reads each photo once, when it is first needed, and keeps what a model takes in `spool`."""
 
     def __init__(self, posts: Posts, spool: BinaryIO) -> None:
-        self.reader, self._spool = PhotoReader(posts), spool
+        self.posts, self._spool = posts, spool
+        self.problems: list[str] = []  # With the photos that were read so far.
         self._places: dict[str, dict[int, tuple[int, int]]] = {}  # Each value's size and offset.
 
     def values(self, column: str, rows: np.ndarray) -> Iterator[bytes]:
         places = self._places.setdefault(column, {})
         unread = dict.fromkeys(row for row in rows.tolist() if row not in places)
-        fresh = column_named(column).values(self.reader, list(unread))
+        posts = self.posts.select(np.array([*unread], int))
+        reader = PhotoReader(posts if column == "image" else without_photos(posts))
+        fresh = column_named(column).values(reader, range(len(posts)))
         for row in rows.tolist():
             if row in unread:
                 value = next(fresh)
@@ -117,6 +137,7 @@ class TableContent:
                 self._spool.write(value)
                 self._spool.flush()
             yield os.pread(self._spool.fileno(), *places[row])
+        self.problems += reader.described()
 
 
 @contextmanager
@@ -145,9 +166,18 @@ def read_records(folder: StrPath) -> PostSet:
         shards |= {Location(folder) / shard: size for shard, size in counts.shards.items()}
         splits[name] = np.arange(start, start + counts.posts)
         start += counts.posts
-    files = RecordFiles(shards)
+    schema = Schema.read(manifest.schema)
+    files = RecordFiles(shards, lists=["label"])
+    rows = files.table(["id", "text", "group", "label", *_small_columns(schema)])
+    numbers = rows["label"].map(tuple)
+    label_sets = None
+    if schema.several_labels:
+        label_sets = indicators_of(numbers.tolist(), range(len(manifest.classes)))
+    rows["label"] = pd.factorize(numbers)[0] if schema.several_labels else [n for (n,) in numbers]
     return PostSet(
-        rows=files.table(["id", "text", "group", "label"]).astype({"label": int}),
+        rows=rows,
+        schema=schema,
+        label_sets=label_sets,
         classes=manifest.classes,
         splits=splits,
         content=files,
@@ -157,6 +187,11 @@ def read_records(folder: StrPath) -> PostSet:
     )
 
 
+def _small_columns(schema: Schema) -> list[str]:
+    """Those beside the first text that are kept in memory."""
+    return [*schema.more_texts, *(["metadata"] if schema.metadata else [])]
+
+
 def _from_table(data: Any, layout: Layout, seed: int, scratch: Path, spool: BinaryIO) -> PostSet:
     by_text = "text" in layout.reads
     if isinstance(data, WithLabels):
@@ -164,13 +199,19 @@ def _from_table(data: Any, layout: Layout, seed: int, scratch: Path, spool: Bina
         split = replace(split_posts(posts, seed, by_text=by_text, dev_only=True), classes=[*labels])
     else:
         posts = read_labelled(data, layout, scratch)
-        labels = posts.labels_as_given()
+        labels = posts.label_values
         split = split_posts(posts, seed, by_text=by_text)
     reader = PhotoReader(split.posts)
     reader.failures()  # It refuses at once a table of which many photos are missing.
     require_space(scratch, reader.total_bytes, "The photos")
-    rows = posts.rows[["id", "text", "group"]].reset_index(drop=True)
-    numbers = {name: number for number, name in enumerate(split.classes)}
+    small = [name for name in _small_columns(posts.schema) if name in posts.rows]
+    rows = posts.rows[["id", "text", "group", *small]].reset_index(drop=True)
+    names, label_sets = split.classes, None
+    if posts.schema.several_labels:
+        names = sorted(set(split.posts.rows["label"]))
+        label_sets = np.zeros((len(rows), len(split.classes)), bool)
+        label_sets[(posts.rows["label"] != "").to_numpy()] = split.indicators()
+    numbers = {name: number for number, name in enumerate(names)}
     rows["label"] = [numbers.get(label, NO_LABEL) for label in posts.rows["label"]]
     sides = split.posts.rows["split"].reindex(posts.rows.index).to_numpy()
     splits = {name: np.flatnonzero(sides == name) for name in SPLITS if name in sides}
@@ -181,6 +222,8 @@ def _from_table(data: Any, layout: Layout, seed: int, scratch: Path, spool: Bina
         content=TableContent(posts, spool),
         details={"object_width": one_width(object_widths(split.posts))},
         labels_as_given=[labels[name] for name in split.classes],
+        schema=posts.schema,
+        label_sets=label_sets,
         table=split,
     )
 
@@ -192,6 +235,6 @@ def _labelled_posts(data: WithLabels, layout: Layout, scratch: Path) -> Posts:
         cells["group"] = pd.Series(data.groups, dtype=object).to_numpy()
     frame = data.examples.assign(**{f"given {role}": values for role, values in cells.items()})
     columns = {**layout.columns, **{role: f"given {role}" for role in cells}}
-    posts = read_labelled(frame, replace(layout, columns=columns), scratch)
+    posts = read_labelled(frame, replace(layout, columns=columns, label_separator=None), scratch)
     posts.rows["label"] = np.array(data.names, dtype=object)
-    return posts
+    return replace(posts, schema=replace(posts.schema, several_labels=data.form != "one"))

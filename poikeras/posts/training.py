@@ -1,5 +1,6 @@
 """One run on posts: from a data set to a trained model, its scores and its files."""
 
+import json
 import math
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,11 +17,12 @@ from poikeras.deploy.bulk import prediction_table
 from poikeras.errors import PoikerasError
 from poikeras.evidence.mixer import Scored
 from poikeras.models.post_model import PostModel
-from poikeras.posts.choices import suited_to_posts, with_present_modalities
+from poikeras.posts.choices import suited_to_posts, with_present_modalities, with_schema
 from poikeras.posts.source import PostSet, open_posts
 from poikeras.runs import folder as run_folder
 from poikeras.runs.run import Run, describe_run
-from poikeras.scoring.targets import TARGETS
+from poikeras.runs.task import WithLabels
+from poikeras.scoring.targets import TARGETS, Target
 from poikeras.training.checkpoint import Checkpoint
 from poikeras.training.devices import Devices, visible_devices
 from poikeras.training.encoding import PostBatches, encode, load_inputs
@@ -40,6 +42,11 @@ class Trained:
     rows: np.ndarray
     scores: np.ndarray
 
+    def answers(self) -> np.ndarray:
+        """The model's `label` for each of `rows`."""
+        head, scores = self.model.head, tf.constant(self.scores, tf.float32)
+        return self.model.classified(scores, head.target, head.thresholds)["label"].numpy()
+
 
 def train_run(config: PostConfig, data: Any, workspace: Workspace | None) -> Run:
     deadline = config.deadline()
@@ -52,9 +59,22 @@ def train_run(config: PostConfig, data: Any, workspace: Workspace | None) -> Run
             classes=posts.classes,
             labels=posts.labels_as_given,
             columns=config.columns or {},
-            data={"demo": data is None, "summary": posts.check_content().summary()},
+            label_form=data.form if isinstance(data, WithLabels) else None,
+            schema=json.loads(trained.model.schema or "{}"),
+            thresholds=list(trained.model.head.thresholds),
+            data={
+                "demo": data is None,
+                "summary": posts.check_content().summary(),
+                **({"columns": lines} if (lines := _column_lines(posts)) else {}),
+            },
         )
         return Run(description, trained.metrics, _data_files(trained, posts), trained.model)
+
+
+def _column_lines(posts: PostSet) -> list[str]:
+    """For the model card."""
+    lines = [f"{role}: {name}" for role, name in posts.schema.columns.items()]
+    return lines + [f"{column['name']}: {column['kind']}" for column in posts.schema.metadata]
 
 
 def train(
@@ -70,6 +90,7 @@ def train(
 
     `deadline` is a reading of `time.monotonic`. Without `use_test`, that split is never scored.
     """
+    config = with_schema(config, posts.schema)
     devices, reads = devices or visible_devices(), FUSIONS[config.fusion].columns
     inputs = load_inputs(config, posts, devices)
     posts.check_content()
@@ -101,6 +122,7 @@ def train(
             scores,
             posts.classes,
             has_image=posts.has(FUSIONS[config.fusion].visual_column, rows),
+            thresholds=model.head.thresholds,
             has_text=identities.has_text(),
             groups=identities.groups(),
         )
@@ -119,7 +141,7 @@ def train(
                 if own.any()
             }
     if posts.details["object_width"]:
-        metrics["objects"] = _commonest_objects(posts)
+        metrics["objects"] = _commonest_objects(posts, target)
     return Trained(model, config, reports | metrics, rows, scores)
 
 
@@ -131,16 +153,21 @@ def _used_rows(config: PostConfig, posts: PostSet, use_test: bool) -> dict[str, 
             splits[name] = rows[posts.has(FUSIONS[config.fusion].visual_column, rows)]
         if not len(splits[name]):
             raise PoikerasError(f"No post of the {name} split has an image.")
-    for number in np.setdiff1d(range(len(posts.classes)), posts.labels[splits["train"]]):
+
+    def classes_in(rows: np.ndarray) -> Any:
+        return TARGETS[config.target].indicators(posts.labels[rows], len(posts.classes)).any(axis=0)
+
+    for number in np.flatnonzero(classes_in(posts.splits["train"]) & ~classes_in(splits["train"])):
         name = posts.classes[number]
         raise PoikerasError(f"No training post of the class {name!r} has an image.")
     return splits
 
 
-def _commonest_objects(posts: PostSet) -> dict[str, list[str]]:
+def _commonest_objects(posts: PostSet, target: Target) -> dict[str, list[str]]:
     rows = posts.splits["train"]
     tags = (text.decode().splitlines() for text in posts.values("tags", rows))
-    return commonest(zip((posts.classes[label] for label in posts.labels[rows]), tags, strict=True))
+    photos = zip(target.indicators(posts.labels[rows], len(posts.classes)), tags, strict=True)
+    return commonest((posts.classes[n], own) for has, own in photos for n in np.flatnonzero(has))
 
 
 def _data_files(trained: Trained, posts: PostSet) -> dict[str, bytes]:
@@ -152,8 +179,7 @@ def _data_files(trained: Trained, posts: PostSet) -> dict[str, bytes]:
     identities = posts.identities(used, FUSIONS[trained.config.fusion].columns)
     known = remember(identities, posts.values("image", used), sides[used].tolist())
     splits = identities.rows[["id"]].assign(split=sides[used])
-    answers = trained.model.classified(tf.constant(trained.scores), trained.config.target)
-    outputs = {"label": answers["label"].numpy(), "scores": trained.scores}
+    outputs = {"label": trained.answers(), "scores": trained.scores}
     predictions = prediction_table(posts.ids[trained.rows], outputs, posts.classes)
     return {
         run_folder.PREDICTIONS: format_table(predictions).encode(),

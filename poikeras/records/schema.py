@@ -1,6 +1,7 @@
 """One post, or one author, as a `tf.train.Example`. A client makes these without TensorFlow."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import proto
 from proto import BYTES, INT64, MESSAGE, STRING, Field, MapField, RepeatedField
@@ -29,14 +30,15 @@ class Example(proto.Message):
     features = Field(Features, number=1)
 
 
-def serialize(features: Mapping[str, bytes | int | Sequence[bytes]]) -> bytes:
+def serialize(features: Mapping[str, Any]) -> bytes:
+    """Each feature is bytes or a whole number, or a list of either."""
     example = Example.pb()()
-    for name, value in features.items():
-        feature = example.features.feature[name]
-        if isinstance(value, int):
-            feature.int64_list.value.append(value)
-        else:
-            feature.bytes_list.value.extend([value] if isinstance(value, bytes) else value)
+    for name, given in features.items():
+        feature, values = example.features.feature[name], given
+        if isinstance(given, bytes | int):
+            values = [given]
+        is_numbers = all(isinstance(value, int) for value in values) and name == "label"
+        (feature.int64_list if is_numbers else feature.bytes_list).value.extend(values)
     return example.SerializeToString(deterministic=True)
 
 

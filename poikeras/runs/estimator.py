@@ -1,6 +1,5 @@
 """What every task's Python class does alike, as a scikit-learn classifier."""
 
-import os
 import re
 import warnings
 from collections.abc import Iterator
@@ -11,11 +10,9 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, column_or_1d
+from sklearn.metrics import accuracy_score
 
 from poikeras import progress
 from poikeras.config.posts import COLUMN_FLAGS
@@ -24,8 +21,9 @@ from poikeras.deploy import bulk, export
 from poikeras.errors import PoikerasError
 from poikeras.files import StrPath
 from poikeras.runs.folder import FINGERPRINTS
+from poikeras.runs.given_labels import classes_of, given_labels, with_labels
 from poikeras.runs.run import Run
-from poikeras.runs.task import Task, WithLabels
+from poikeras.runs.task import Task
 from poikeras.runs.writing import train_run, write_run
 
 # A flag in a message, and what Python has in its place. The first that fits is taken.
@@ -98,10 +96,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
     @property
     def classes_(self) -> np.ndarray:
         """The labels as they were given, in the order of the scores."""
-        config = self._run().config
-        labels = config.get("labels", config["classes"])  # Version 1 kept only strings.
-        has_strings = any(isinstance(label, str) for label in labels)
-        return np.array(labels, dtype=object if has_strings else None)
+        return classes_of(self._run().config)
 
     @property
     def metrics_(self) -> dict[str, Any]:
@@ -109,9 +104,22 @@ class Estimator(ClassifierMixin, BaseEstimator):
         return self._run().metrics
 
     def predict(self, X: Any) -> Any:
-        """The likeliest label of each example in `X`, of the type that the labels were given in."""
-        numbers = {name.encode(): number for number, name in enumerate(self.model_.classes)}
-        return self.classes_[[numbers[name] for name in self._ask(X, "label")]]
+        """The likeliest label of each example in `X`, of the type that the labels were given in.
+
+        With several labels, each gets a list of them, or a row of 0 and 1 if `y` was such a matrix.
+        """
+        return given_labels(self._ask(X, "label"), self._run().config)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of all the examples in `X` that get exactly their labels `y`.
+
+        `sample_weight` has a weight for each.
+        """
+        predicted = self.predict(X)
+        if predicted.ndim == 1 and isinstance(predicted[0], list):
+            right = [set(some) == set(wanted) for some, wanted in zip(predicted, y, strict=True)]
+            return float(np.average(right, weights=sample_weight))
+        return accuracy_score(y, predicted, sample_weight=sample_weight)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The scores of each example in `X`, [rows, classes], in the order of `classes_`."""
@@ -151,7 +159,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
             config = self.task.configure(**own | options)
             data = None if X is None else self._examples(X)
             if y is not None or groups is not None:
-                data = _with_labels(data, y, groups)
+                data = with_labels(data, y, groups)
             keep, folder = partial(setattr, self, "run_"), None if out is None else Path(out)
             train_run(self.task, config, data, folder, overwrite=overwrite, keep=keep)
         return self
@@ -193,21 +201,3 @@ class Estimator(ClassifierMixin, BaseEstimator):
                 message = re.sub(rf"(?<=\s){flag}", term, message)
             error.args = (message,)
             raise
-
-
-def _with_labels(examples: Any, y: Any, groups: Any) -> WithLabels:
-    if y is None or examples is None or isinstance(examples, str | os.PathLike):
-        raise PoikerasError("y and groups go with examples in memory, and groups need y.")
-    try:
-        check_consistent_length(examples, y, groups)
-        labels = pd.Series(column_or_1d(y, warn=True)).infer_objects()
-        if (blank := labels.isna() | (labels == "")).any():
-            raise ValueError(f"Input y contains NaN or a blank, at position {blank.argmax()}.")
-        check_classification_targets(labels.to_numpy())
-        values, numbers = np.unique(labels.to_numpy(), return_inverse=True)
-    except (ValueError, TypeError) as error:
-        raise PoikerasError(f"y must have one class for each example in X. {error}") from error
-    names = [str(int(one) if isinstance(one, float) else one) for one in values.tolist()]
-    by_name = dict(zip(names, values.tolist(), strict=True))
-    own_groups = None if groups is None else list(groups)
-    return WithLabels(examples, [names[number] for number in numbers], by_name, own_groups)

@@ -16,15 +16,17 @@ class WithLabels:
 
     Attributes:
         examples: A DataFrame of posts, or a list of authors.
-        names: The name of each one's class.
+        names: The name of each one's class, or of its classes as `join_labels` joins them.
         labels: The label that was given for each name, in the order of the classes.
         groups: Each one's group, if they were given.
+        form: How the labels came: "one" for each, or several, as "lists" or as a "matrix".
     """
 
     examples: Any
     names: Sequence[str]
     labels: Mapping[str, Any]
     groups: Sequence[Any] | None = None
+    form: str = "one"
 
 
 @dataclass(frozen=True)

@@ -1,97 +1,204 @@
 """What is predicted, and so the loss, the link, the decision and the scores.
 
-Keras is imported on first use, since scoring an export's answers needs none.
+Keras and TensorFlow are imported on first use, since scoring an export's answers needs no Keras.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import special
 
-from poikeras.scoring.calibration import FLOOR, fit_temperature, reliability
+from poikeras.data.labels import ANSWER_SEPARATOR
+from poikeras.scoring import calibration, label_sets
 from poikeras.scoring.metrics import overall_scores, score_report
 
 Tensor = Any
+Json = dict[str, Any]
+
+SUREST = 1 - 1e-6  # In single precision, an independent score must stay short of 1.
+RAREST = 0.01  # A label's evidence is scaled as if at least this share of the rows had it.
 
 
-class Target(ABC):
-    """Logits and scores are [rows, classes]. The methods on tensors run in a graph."""
+class Target(Protocol):
+    """Logits and scores are [rows, classes]. So are indicators, which are true where a row has a
+    class. `truth` is the labels as a data set has them. The methods on tensors run in a graph."""
 
-    @abstractmethod
     def link(self, logits: Tensor) -> Tensor:
         """The scores of these logits."""
 
-    @abstractmethod
     def logits(self, scores: Tensor) -> Tensor:
         """Undoes `link`."""
 
-    @abstractmethod
-    def losses(self, votes: Tensor, labels: Tensor, class_weights: np.ndarray) -> Tensor:
+    def losses(self, votes: Tensor, truth: Tensor, class_weights: np.ndarray) -> Tensor:
         """Each row's loss, from logits [rows, voters, classes]."""
 
-    @abstractmethod
-    def decide(self, scores: Tensor, classes: Tensor) -> Tensor:
+    def decide(self, scores: Tensor, classes: Tensor, thresholds: Sequence[float]) -> Tensor:
         """Each row's answer, as a string."""
 
-    @abstractmethod
-    def indicators(self, labels: np.ndarray, class_count: int) -> np.ndarray:
-        """[rows, classes], with 1 where the row has the class."""
+    def indicators(self, truth: np.ndarray, class_count: int) -> np.ndarray:
+        """Those of these labels."""
 
-    @abstractmethod
-    def log_likelihood(self, logits: np.ndarray, labels: np.ndarray) -> float:
+    def class_weights(self, train: np.ndarray) -> np.ndarray:
+        """For the loss, from the training rows' indicators."""
+
+    def bias(self, train: np.ndarray, prior_weight: float) -> np.ndarray:
+        """What is added to the logits. With a `prior_weight` of 1, it gives the classes' shares."""
+
+    def loss_bias(self, bias: Tensor) -> Tensor:
+        """The part of that which the loss sees."""
+
+    def centred(self, indicators: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """What a probe regresses onto, where the training rows have these shares."""
+
+    def frequency_terms(
+        self, train: np.ndarray, dev: np.ndarray, prior_weight: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For a mixer: the logits of the classes' frequencies, and what dev's labels add."""
+
+    def frequency_weight(self, fusion_weight: float) -> float:
+        """The weight that a mixer is expected to give those frequencies."""
+
+    def log_likelihood(self, logits: np.ndarray, truth: np.ndarray) -> float:
         """Of all the labels together."""
 
-    @abstractmethod
     def temperature(self, truth: np.ndarray, scores: np.ndarray) -> float:
         """What to divide the logits by, so that the scores mean what they say."""
 
-    @abstractmethod
-    def reliability(self, truth: np.ndarray, scores: np.ndarray) -> dict[str, Any]:
+    def reliability(self, truth: np.ndarray, scores: np.ndarray) -> Json:
         """How far they do."""
 
-    @abstractmethod
+    def thresholds(self, truth: np.ndarray, scores: np.ndarray) -> list[float]:
+        """Those that `decide` and `report` need, if any."""
+
     def macro_f1(self, truth: np.ndarray, scores: np.ndarray) -> float:
         """The score by which an epoch is chosen."""
 
-    @abstractmethod
     def report(
-        self, truth: np.ndarray, scores: np.ndarray, classes: Sequence[str], **about_rows: Any
-    ) -> dict[str, Any]:
-        """Every score, with its interval. `about_rows` has `has_image`, `has_text` and `groups`."""
+        self, truth: np.ndarray, scores: np.ndarray, classes: Sequence[str], **details: Any
+    ) -> Json:
+        """Every score. `details` has `thresholds`, `has_image`, `has_text` and `groups`."""
 
 
 class OneLabel(Target):
     """Each row has exactly one class, and its label is that class's number."""
 
-    temperature = staticmethod(fit_temperature)
-    reliability = staticmethod(reliability)
-    report = staticmethod(score_report)  # type: ignore[assignment]
+    temperature = staticmethod(calibration.fit_temperature)
+    reliability = staticmethod(calibration.reliability)
 
     def link(self, logits: Tensor) -> Tensor:
         return _ops().softmax(logits)
 
     def logits(self, scores: Tensor) -> Tensor:
-        return _ops().log(scores + FLOOR)
+        return _ops().log(scores + calibration.FLOOR)
 
-    def losses(self, votes: Tensor, labels: Tensor, class_weights: np.ndarray) -> Tensor:
+    def losses(self, votes: Tensor, truth: Tensor, class_weights: np.ndarray) -> Tensor:
         ops = _ops()
         log_likelihoods = ops.mean(ops.log_softmax(votes), axis=1)
-        weights = ops.one_hot(labels, len(class_weights)) * class_weights
+        weights = ops.one_hot(truth, len(class_weights)) * class_weights
         return -ops.sum(weights * log_likelihoods, axis=1)
 
-    def decide(self, scores: Tensor, classes: Tensor) -> Tensor:
+    def decide(self, scores: Tensor, classes: Tensor, thresholds: Sequence[float]) -> Tensor:
         return _ops().take(classes, _ops().argmax(scores, axis=1), axis=0)
 
-    def indicators(self, labels: np.ndarray, class_count: int) -> np.ndarray:
-        return np.equal.outer(labels, np.arange(class_count))
+    def indicators(self, truth: np.ndarray, class_count: int) -> np.ndarray:
+        return np.equal.outer(truth, np.arange(class_count))
 
-    def log_likelihood(self, logits: np.ndarray, labels: np.ndarray) -> float:
-        return special.log_softmax(logits, axis=1)[np.arange(len(labels)), labels].sum()
+    def class_weights(self, train: np.ndarray) -> np.ndarray:
+        counts = train.sum(axis=0)
+        return (counts.mean() / counts).astype(np.float32)
+
+    def bias(self, train: np.ndarray, prior_weight: float) -> np.ndarray:
+        return -prior_weight * np.log(self.class_weights(train))
+
+    def loss_bias(self, bias: Tensor) -> Tensor:
+        return 0.0  # Balanced weights have taken the classes' frequencies out of the loss.
+
+    def centred(self, indicators: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        return indicators - shares
+
+    def frequency_terms(
+        self, train: np.ndarray, dev: np.ndarray, prior_weight: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        frequency = np.log(train.sum(axis=0) + 1)
+        frequency -= frequency.mean()
+        return frequency, np.log(dev.sum(axis=0) + 1) - prior_weight * frequency
+
+    def frequency_weight(self, fusion_weight: float) -> float:
+        return 0.25
+
+    def log_likelihood(self, logits: np.ndarray, truth: np.ndarray) -> float:
+        return special.log_softmax(logits, axis=1)[np.arange(len(truth)), truth].sum()
+
+    def thresholds(self, truth: np.ndarray, scores: np.ndarray) -> list[float]:
+        return []
 
     def macro_f1(self, truth: np.ndarray, scores: np.ndarray) -> float:
         return overall_scores(truth, scores.argmax(axis=1))["macro_f1"]
+
+    def report(
+        self, truth: np.ndarray, scores: np.ndarray, classes: Sequence[str], **details: Any
+    ) -> Json:
+        del details["thresholds"]
+        return score_report(truth, scores, classes, **details)
+
+
+class SeveralLabels(Target):
+    """Each row has any number of classes, whose scores are independent. Labels are indicators."""
+
+    temperature = staticmethod(label_sets.label_set_temperature)
+    reliability = staticmethod(label_sets.label_set_reliability)
+    macro_f1 = staticmethod(label_sets.label_set_macro_f1)
+    report = staticmethod(label_sets.label_set_report)  # type: ignore[assignment]
+
+    def link(self, logits: Tensor) -> Tensor:
+        return _ops().sigmoid(logits)
+
+    def logits(self, scores: Tensor) -> Tensor:
+        scores = _ops().clip(scores, 1 - SUREST, SUREST)
+        return _ops().log(scores / (1 - scores))
+
+    def losses(self, votes: Tensor, truth: Tensor, class_weights: np.ndarray) -> Tensor:
+        ops = _ops()
+        each = ops.softplus(ops.where(truth[:, None], -votes, votes))
+        return ops.sum(ops.mean(each, axis=1) * class_weights, axis=1)
+
+    def decide(self, scores: Tensor, classes: Tensor, thresholds: Sequence[float]) -> Tensor:
+        import tensorflow as tf
+
+        given = tf.where(scores >= list(thresholds), classes + ANSWER_SEPARATOR, "")
+        return tf.strings.regex_replace(tf.strings.reduce_join(given, axis=1), ".$", "")
+
+    def indicators(self, truth: np.ndarray, class_count: int) -> np.ndarray:
+        return truth
+
+    def class_weights(self, train: np.ndarray) -> np.ndarray:
+        return np.ones(train.shape[1], np.float32)
+
+    def bias(self, train: np.ndarray, prior_weight: float) -> np.ndarray:
+        return special.logit((train.sum(axis=0) + 0.5) / (len(train) + 1))
+
+    def loss_bias(self, bias: Tensor) -> Tensor:
+        return bias
+
+    def centred(self, indicators: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """One weight serves all labels, and a rare label's probability moves less for its logit."""
+        variance = np.maximum(shares * (1 - shares), RAREST)
+        return (indicators - shares) / np.sqrt(4 * variance)
+
+    def frequency_terms(
+        self, train: np.ndarray, dev: np.ndarray, prior_weight: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return self.bias(train, 1), np.zeros(train.shape[1])
+
+    def frequency_weight(self, fusion_weight: float) -> float:
+        return 1 - fusion_weight  # The fusion's logits hold the frequencies already.
+
+    def log_likelihood(self, logits: np.ndarray, truth: np.ndarray) -> float:
+        return special.log_expit(np.where(truth, logits, -logits)).sum()
+
+    def thresholds(self, truth: np.ndarray, scores: np.ndarray) -> list[float]:
+        return label_sets.choose_thresholds(truth, scores).astype(np.float32).tolist()
 
 
 def _ops() -> Any:
@@ -100,4 +207,4 @@ def _ops() -> Any:
     return ops
 
 
-TARGETS: dict[str, Target] = {"one_label": OneLabel()}
+TARGETS: dict[str, Target] = {"one_label": OneLabel(), "several_labels": SeveralLabels()}

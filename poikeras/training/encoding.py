@@ -9,8 +9,9 @@ import numpy as np
 
 from poikeras.cache.features import FeatureCache, Request
 from poikeras.cache.packs import Store
-from poikeras.catalog import FUSIONS, INPUTS, resolve
+from poikeras.catalog import input_class
 from poikeras.config.posts import PostConfig
+from poikeras.data.schema import kind_of
 from poikeras.engines import ENGINES
 from poikeras.errors import PoikerasError
 from poikeras.inputs.base import Arrays, Input
@@ -34,7 +35,7 @@ class Encoded:
 
 def load_inputs(config: PostConfig, data: Dataset, devices: Devices) -> dict[str, Input]:
     """The fusion's, by side. It reads little of the data, so that a failed download is quick."""
-    kinds = [resolve(INPUTS[name].implementation) for name in FUSIONS[config.fusion].inputs]
+    kinds = [input_class(name) for name in config.input_names()]
     for kind in kinds:
         require_content(config, kind, data.may_have(kind.column, data.splits["train"]))
     inputs: dict[str, Input] = {}
@@ -69,7 +70,7 @@ def _request(one: Input, data: Dataset, rows: np.ndarray, engine: str) -> Reques
     keys[rows], sizes[rows] = data.digests(one.column, rows), one.survey(data, rows)
     sizes[rows] *= data.has(one.column, rows)
     compute = partial(one.compute, data, engine=ENGINES[engine])
-    return Request([one.column, engine, one.recipe()], keys, sizes, compute)
+    return Request([kind_of(one.column), engine, one.recipe()], keys, sizes, compute)
 
 
 class PostBatches(Batches):
@@ -89,6 +90,14 @@ class PostBatches(Batches):
     def has(self, side: str) -> np.ndarray:
         lengths = self.encoded.stores[side].lengths[self.rows]
         return self.encoded.inputs[side].present(lengths) & (side not in self.hidden)
+
+    def has_any(self, kind: str) -> np.ndarray:
+        """As `has`, on any side of this kind."""
+        sides = [side for side in self.encoded.inputs if kind_of(side) == kind]
+        return np.any([self.has(side) for side in sides], axis=0)
+
+    def items(self, side: str, position: int) -> np.ndarray:
+        return self.encoded.inputs[side].items(self.encoded.stores[side][self.rows[position]])
 
     def pooled(self, side: str, positions: np.ndarray) -> np.ndarray:
         one, store = self.encoded.inputs[side], self.encoded.stores[side]

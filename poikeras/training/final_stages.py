@@ -28,7 +28,7 @@ class FinalStages:
     ) -> None:
         self.model, self.score, self.train, self.prior_weight = model, score, train, prior_weight
         self.target = TARGETS[model.head.target]
-        self.counts = self.target.indicators(train.labels, len(model.classes)).sum(axis=0)
+        self.indicators = self.target.indicators(train.labels, len(model.classes))
         self._fitted: dict[str, Any] = {}  # Each evidence's weights, by its config.
 
     def fit(self, dev: PostBatches) -> dict[str, Any]:
@@ -44,8 +44,9 @@ class FinalStages:
             )
         head.temperature = self._temperature(scored.select(own).apply(head.mixed))
         if fallbacks:
-            fallbacks.frequencies.assign(self.counts / len(self.train))
+            fallbacks.frequencies.assign(self.indicators.mean(axis=0))
             self._fit_fallbacks(dev, scored)
+        head.thresholds = self.target.thresholds(dev.labels, final_scores(self.model, scored))
         return metrics
 
     def _fit_fallbacks(self, dev: PostBatches, scored: Scored) -> None:
@@ -57,7 +58,7 @@ class FinalStages:
             self._fit_mixer(mixer, dev, photos, PHOTO_ALONE)
             mixer.soften(self._temperature(photos.apply(mixer)))
         if mixer := fallbacks.without_photo:
-            texts = self._scored(dev.select(dev.has("text"), hidden=["image"]))
+            texts = self._scored(dev.select(dev.has_any("text"), hidden=["image"]))
             texts = texts.apply(head.mixed).apply(head.tempered)
             self._fit_mixer(mixer, dev, texts, TEXT_ALONE)
             mixer.soften(self._temperature(texts.apply(mixer)))
@@ -71,7 +72,7 @@ class FinalStages:
                 evidence.fit(self.train, dev, self.target)
                 self._fitted[key] = evidence.get_weights()
             evidence.set_weights(self._fitted[key])
-        return mixer.fit(scored, self.counts, self.prior_weight, priors)
+        return mixer.fit(scored, self.indicators, self.prior_weight, priors)
 
     def _temperature(self, scored: Scored) -> float:
         return self.target.temperature(scored.labels, scored.scores) if len(scored) else 1.0

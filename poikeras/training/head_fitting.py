@@ -1,5 +1,6 @@
 """The second of a run's two steps: from encoded posts and a split to a trained model."""
 
+import json
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 
 from poikeras.catalog import EVIDENCE, resolve
 from poikeras.config.posts import PostConfig
+from poikeras.data.schema import kind_of
 from poikeras.evidence.mixer import Mixer
 from poikeras.evidence.probe import Probe
 from poikeras.models.fallbacks import Fallbacks
@@ -66,12 +68,15 @@ def fit_head(
     keras.utils.set_random_seed(config.seed)
     with devices.strategy(config.batch_size).scope():
         model = _untrained_model(config, train)
-    counts = TARGETS[config.target].indicators(train.labels, len(model.classes)).sum(axis=0)
-    score = Scorer(model, (counts.mean() / counts).astype(np.float32), config.batch_size * 2)
-    if not encoded.inputs:  # There is nothing to learn from but the classes' counts.
-        model.head.class_bias.assign(np.log(counts))
+    head, target = model.head, TARGETS[config.target]
+    indicators = target.indicators(train.labels, len(model.classes))
+    score = Scorer(model, target.class_weights(indicators), config.batch_size * 2)
+    if not encoded.inputs:  # There is nothing to learn from but the classes' shares.
+        head.class_bias.assign(target.bias(indicators, prior_weight=1))
+        shares = np.broadcast_to(indicators.mean(axis=0), indicators.shape)
+        head.thresholds = target.thresholds(train.labels, shares)
         return Fitted(model, score, metrics)
-    model.head.class_bias.assign(config.prior_weight * np.log(counts / counts.mean()))
+    head.class_bias.assign(target.bias(indicators, config.prior_weight))
     _adapt_scalers(model.head, config, score, train)
     metrics["training"] = Loop(config, score, devices, checkpoint).run(train, dev, deadline)
     metrics |= FinalStages(model, score, train, config.prior_weight).fit(dev)
@@ -83,22 +88,25 @@ def _untrained_model(config: PostConfig, train: PostBatches) -> PostModel:
     widths = {side: one.width for side, one in inputs.items() if one.width}
     dropouts = {side: inputs[side].scaling(config)[1] for side in widths}
     pooled = {side: one.pooled_width for side, one in inputs.items() if one.pooled_width}
-    evidence = [
-        layer
-        for kind in EVIDENCE
-        for layer in resolve(kind).for_model(config, pooled, len(classes))
-    ]
+    layers = [resolve(kind).for_model(config, pooled, len(classes)) for kind in EVIDENCE]
+    evidence = list({layer.title: layer for some in layers for layer in some}.values())
     head = Head(
         config.fusion,
         len(classes),
         widths,
         scaled=dropouts if config.standardize else None,
+        poolings=[pooling for one in inputs.values() if (pooling := one.pooling())],
         dropout=config.dropout,
         probes=Mixer(evidence, len(classes), config.target) if evidence else None,
         target=config.target,
     )
     fallbacks = _fallbacks(config, train, pooled) if config.fallbacks and inputs else None
-    return PostModel(classes, list(inputs.values()), head, fallbacks)
+    schema = train.encoded.data.details.get("schema", {})
+    if "metadata" not in inputs:  # A table for this model then needs none.
+        schema = {name: value for name, value in schema.items() if name != "metadata"}
+    return PostModel(
+        classes, list(inputs.values()), head, fallbacks, json.dumps(schema) if schema else ""
+    )
 
 
 def _fallbacks(config: PostConfig, train: PostBatches, pooled_widths: dict[str, int]) -> Fallbacks:
@@ -110,7 +118,7 @@ def _fallbacks(config: PostConfig, train: PostBatches, pooled_widths: dict[str, 
         probes = [
             Probe(side, width, class_count, FALLBACK_RANK)
             for side, width in pooled_widths.items()
-            if side != missing
+            if kind_of(side) != missing
         ]
         return Mixer(probes, class_count, config.target)
 

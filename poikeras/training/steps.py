@@ -16,7 +16,7 @@ from poikeras.threads import map_ahead
 from poikeras.training.batches import Batches
 
 SMALL_OUTPUTS = ("scores", "text_share", "loss")
-SMALL_FEATURES = ("present", "vector", "pooled")
+SMALL_FEATURES = ("present", "vector", "pooled", "items", "item_mask")
 
 
 class Trainable(Protocol):
@@ -75,7 +75,16 @@ class Scorer:
         # A thread reads ahead. A new dataset for each call would cost more than a small split does.
         outputs = [self._step(batch) for batch in map_ahead(examples.read, plan, workers=1)]
         order = np.argsort(np.concatenate(plan))
-        return tf.nest.map_structure(lambda *parts: np.concatenate(parts)[order], *outputs)
+        return tf.nest.map_structure(lambda *parts: _joined(parts)[order], *outputs)
+
+
+def _joined(parts: Sequence[tf.Tensor]) -> np.ndarray:
+    """Batches of posts with several photos are padded to one number of them."""
+    shape = np.max([part.shape for part in parts], axis=0)[1:]
+    gaps = [
+        [(0, 0), *((0, gap) for gap in shape - np.array(part.shape[1:], int))] for part in parts
+    ]
+    return np.concatenate([np.pad(part, gap) for part, gap in zip(parts, gaps, strict=True)])
 
 
 def _only(names: Sequence[str], tensors: Tensors) -> Tensors:

@@ -33,8 +33,8 @@ def test_the_posts_that_the_image_set_right(cli, table, tmp_path):
     cli("records", "--data", table, "--out", tmp_path / "records")
     records = read_records(tmp_path / "records")
     rows = records.splits["test"]
-    predicted = {"text": (records.labels[rows] + 1) % 8, "gate": records.labels[rows]}
-    page = gallery.set_right(records, rows, predicted)
+    truth = np.array(records.classes)[records.labels[rows]]
+    page = gallery.set_right(records, rows, truth, {"text": np.full(len(rows), "?"), "gate": truth})
     assert page.count("<img") == page.count("text said") == records.has("image", rows).sum()
 
 
@@ -63,7 +63,7 @@ def test_each_words_attention_is_that_of_its_tokens(classifier):
 @pytest.mark.parametrize(("probed", "shades"), [(False, [0.44, 0]), (True, [0, 0.5])])
 def test_words_are_shaded_by_attention_unless_probes_bypass_it(probed, shades):
     words = [Part(0.9, 0.01, "the"), Part(0.1, -0.4, "pizza")]
-    page = Explanation({"Food": 1.0}, None, {}, {"text": words}, 2, b"", probed)._repr_html_()
+    page = Explanation({"Food": 1.0}, None, {}, {"text": words}, {}, b"", probed)._repr_html_()
     found = re.findall(r'"word" style="background: rgba\(.*?([\d.]+)\)', page)
     assert list(map(float, found)) == shades
     assert ("Blue marks attention" in page) != probed

@@ -7,7 +7,8 @@ from PIL import Image
 
 from poikeras import PoikerasError
 from poikeras.data.layout import Layout
-from poikeras.data.photos import Failures, PhotoReader, read_photo
+from poikeras.data.photo_reader import Failures, PhotoReader
+from poikeras.data.photos import read_photo
 from poikeras.data.posts import read_posts
 from tests.support import encoded, exif, picture
 

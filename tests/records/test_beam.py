@@ -64,6 +64,6 @@ def test_beams_predictions_equal_the_local_ones(cli, beam, run, frame, posts, tm
 
 
 def test_a_column_flag_is_given_once(script, posts, tmp_path):
-    flags = ["--text-column", "text", "--text-column", "label"]
-    with pytest.raises(SystemExit, match="--text-column was given 2 times"):
+    flags = ["--id-column", "text", "--id-column", "label"]
+    with pytest.raises(SystemExit, match="--id-column was given 2 times"):
         script("beam_job.py", "records", "--data", posts, "--out", tmp_path / "beam", *flags)

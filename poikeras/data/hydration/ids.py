@@ -8,9 +8,10 @@ from pathlib import Path
 import pandas as pd
 from scipy.special import bdtrc
 
+from poikeras.data.cells import find_column, read_cells
 from poikeras.data.labels import one_spelling
 from poikeras.data.layout import Layout, column_flag
-from poikeras.data.posts import Posts, find_column, read_cells, split_names
+from poikeras.data.posts import Posts, split_names
 from poikeras.data.tables import table_chunks
 from poikeras.errors import PoikerasError
 
