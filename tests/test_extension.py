@@ -70,7 +70,7 @@ def test_it_is_explained(trained):
     _, five, none = trained.predict_proba(NEW)[:, list(trained.classes_).index("good")]
     assert (why.predicted, len(why.words)) == ("good", 2)
     assert why.changes["stars"] == pytest.approx(none - five, abs=1e-5)
-    assert "Without the stars" in why._repr_html_()
+    assert "Without the <bdi>stars</bdi>" in why._repr_html_()
 
 
 def test_records_hold_its_column(cli, make, options, trained, reviews, tmp_path):

@@ -155,7 +155,7 @@ def test_every_option_is_documented_and_is_a_flag(cli, monkeypatch):
     for kind in (PostClassifier, pan2018.AuthorProfiler):
         for name in kind().get_params().keys() - {"verbose", "columns"}:
             assert f"\n        {name}: " in kind.__doc__
-            assert f"--{name.replace('_', '-')} " in printed
+            assert f"{kind.task.config_class.options()[name].flag_for(name)} " in printed
 
 
 def test_authors_can_be_cross_validated_and_pickled(tmp_path):

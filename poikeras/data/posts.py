@@ -124,7 +124,8 @@ def _with_photo_files(posts: Posts, folder: Path) -> Posts:
         return as_cell(photos)
 
     images = pd.Series([in_files(*item) for item in posts.rows["image"].items()], dtype=object)
-    return replace(posts, rows=posts.rows.assign(image=images.to_numpy()))
+    # Without the copy, the other columns would keep alive the array that has the bytes.
+    return replace(posts, rows=posts.rows.assign(image=images.to_numpy()).copy())
 
 
 def _joined(chunks: Iterable[Posts]) -> Posts:

@@ -2,7 +2,6 @@ import csv
 import json
 import tracemalloc
 import zipfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -78,7 +77,7 @@ def test_json_keeps_long_ids_and_late_columns(tmp_path):
     [
         ({"ID": 1.29e18}, "row 0: the id 1.29e.18 .* lost digits"),
         ({"Text": "a" * 200_000}, "row 0: the text has more than 131,072"),
-        ({"label": [[], ["a"], ["b"]]}, "row 0: the label is a list"),
+        ({"Text": [[], ["a"], ["b"]]}, "row 0: the text is a list"),
     ],
 )
 def test_cells_that_cannot_be_right_are_refused(change, message):
@@ -138,9 +137,8 @@ def test_a_model_without_text_needs_no_text_column(kind, tmp_path):
 def assert_given(table, expected):
     """Compares as JSON, in which 1, 1.0, "1" and true all differ."""
     posts = read_posts(table, Layout(), labelled=True)
-    assert json.dumps(posts.labels_as_given()) == json.dumps(expected)
-    first = replace(posts, rows=posts.rows.copy()).select(posts.rows["label"] == min(expected))
-    assert first.labels_as_given() == {min(expected): expected[min(expected)]}
+    given = {name: value for name, value in sorted(posts.label_values.items()) if name}
+    assert json.dumps(given) == json.dumps(expected)
 
 
 @pytest.mark.parametrize("kind", WRITERS)

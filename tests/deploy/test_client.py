@@ -134,7 +134,7 @@ def test_predicting_through_a_server_loads_no_slow_library(serve, table):
     script = """if True:
         import sys
         sys.modules.update(dict.fromkeys(["tensorflow", "keras", "sklearn", "scipy"]))
-        import pan2018.scoring
+        import pan2018.queries
         from poikeras.cli import main
         main()
     """

@@ -213,15 +213,15 @@ def test_shares_of_too_many_classes_of_author_are_refused_before_scoring(command
 @pytest.mark.parametrize(
     ("verb", "flag"),
     [
-        ("fit", "--text-column"),
+        ("fit", "--label-column"),
         ("fit", "--group"),
-        ("predict run", "--image-column"),
+        ("predict run", "--id-column"),
         ("evaluate run --data a", "--label-column"),
         ("records --data a --out b", "--split-column"),
         ("objects --data a", "--id-column"),
         ("hydrate a --out b", "--id-column"),
-        ("compare --out b", "--text-column"),
-        ("tune --out b", "--text-column"),
+        ("compare --out b", "--label-column"),
+        ("tune --out b", "--label-column"),
     ],
 )
 def test_a_column_flag_is_given_once(cli, verb, flag):
