@@ -12,7 +12,10 @@ setup(
     long_description_content_type="text/markdown",
     python_requires=">=3.11",
     packages=find_packages(include=["poikeras", "poikeras.*", "pan2018"]),
-    package_data={"poikeras": ["py.typed", "analysis/*.html"], "pan2018": ["py.typed", "*.html"]},
+    package_data={
+        "poikeras": ["py.typed", "analysis/*.html", "data/*.csv"],
+        "pan2018": ["py.typed", "*.html"],
+    },
     entry_points={"console_scripts": ["poikeras = poikeras.cli:main"]},
     install_requires=[
         "tensorflow>=2.22,<2.23",
