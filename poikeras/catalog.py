@@ -178,6 +178,7 @@ ENCODERS = {
         "dinov2": EncoderSource("hf://facebook/dinov2-small"),
         "dinov2-168": EncoderSource("hf://facebook/dinov2-small", size=168),
         "siglip": EncoderSource("hf://google/siglip-base-patch16-224"),
+        "siglip2": EncoderSource("hf://google/siglip2-base-patch16-224"),
         "lxmert": EncoderSource("hf://unc-nlp/lxmert-base-uncased"),  # For the fusions that use it.
     },
 }

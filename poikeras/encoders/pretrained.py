@@ -24,7 +24,7 @@ TEXT_INPUTS = {"token_ids", "padding_mask", "segment_ids"}
 
 
 @contextmanager
-def _loading(modality: str, name: str) -> Iterator[EncoderSource]:
+def loading(modality: str, name: str) -> Iterator[EncoderSource]:
     """Finds where an encoder comes from, and turns any failure to load it into advice."""
     origin = find_encoder(modality, name)
     try:
@@ -44,7 +44,8 @@ def _loading(modality: str, name: str) -> Iterator[EncoderSource]:
         ) from error
 
 
-def _local_file(source: str, name: str) -> Path:
+def local_file(source: str, name: str) -> Path:
+    """A file of an encoder's folder, or of its `hf://` address, downloaded if need be."""
     if source.startswith("hf://"):
         return Path(huggingface_hub.hf_hub_download(source.removeprefix("hf://"), name))
     return Path(source) / name
@@ -66,12 +67,12 @@ def load_text_encoder(
         tuned: Whether its weights can train.
         tuned_layers: How many blocks at the top can train. By default, every layer can.
     """
-    with _loading("text", name) as origin:
+    with loading("text", name) as origin:
         backbone = keras_hub.models.Backbone.from_preset(origin.source)
         if not isinstance(backbone.input, dict) or not set(backbone.input) <= TEXT_INPUTS:
             raise PoikerasError(f"{name!r} is a {type(backbone).__name__}, not a text encoder.")
         if origin.sentence_piece:
-            proto = _local_file(origin.source, origin.sentence_piece).read_bytes()
+            proto = local_file(origin.source, origin.sentence_piece).read_bytes()
             vocabulary = keras_hub.tokenizers.XLMRobertaTokenizer(proto)
         else:
             vocabulary = keras_hub.tokenizers.Tokenizer.from_preset(origin.source)
@@ -98,7 +99,7 @@ def load_image_encoder(
     """
     if short_name(name) == "lxmert":
         raise PoikerasError("LXMERT reads objects, not photos. Use --fusion lxmert or ensemble.")
-    with _loading("image", name) as origin:
+    with loading("image", name) as origin:
         backbone = _image_backbone(origin, dense)
         if len(backbone.inputs) != 1 or len(backbone.inputs[0].shape) != 4:
             raise PoikerasError(f"{name!r} is a {type(backbone).__name__}, not an image encoder.")
@@ -124,11 +125,11 @@ def load_lxmert_vocabulary(name: str) -> keras_hub.tokenizers.Tokenizer:
     Args:
         name: A short name, `NAME=PATH`, an `hf://` address, or a `transformers` folder.
     """
-    with _loading("image", name) as origin:
-        config = _transformers_config(origin.source)
+    with loading("image", name) as origin:
+        config = transformers_config(origin.source)
         if config.get("model_type") != "lxmert":
             raise PoikerasError(f"This fusion's image encoder is an LXMERT, and {name!r} is none.")
-        text = _local_file(origin.source, "vocab.txt").read_text(encoding="utf-8")
+        text = local_file(origin.source, "vocab.txt").read_text(encoding="utf-8")
         words = text.rstrip("\n").split("\n")
         vocabulary = keras_hub.tokenizers.BertTokenizer(words, lowercase=True)
         check_vocabulary(name, vocabulary, config["vocab_size"], _listed_tokens(origin.source))
@@ -142,9 +143,9 @@ def load_lxmert(name: str) -> tuple[keras_hub.tokenizers.Tokenizer, JointEncoder
         name: As for `load_lxmert_vocabulary`.
     """
     vocabulary = load_lxmert_vocabulary(name)
-    with _loading("image", name) as origin:
-        checkpoint = _local_file(origin.source, "model.safetensors")
-        backbone = lxmert_weights.load(_transformers_config(origin.source), checkpoint)
+    with loading("image", name) as origin:
+        checkpoint = local_file(origin.source, "model.safetensors")
+        backbone = lxmert_weights.load(transformers_config(origin.source), checkpoint)
         check_weights(name, backbone)
         encoder = JointEncoder(backbone, name="joint_encoder")
         encoder.build()
@@ -163,9 +164,9 @@ def _image_backbone(origin: EncoderSource, dense: bool) -> keras.Model:
     if origin.application:
         application = getattr(keras.applications, origin.application)
         return application(include_top=False, weights=origin.source)
-    config = _transformers_config(origin.source)
+    config = transformers_config(origin.source)
     if config.get("model_type") == "siglip":
-        return siglip.load(config["vision_config"], _local_file(origin.source, "model.safetensors"))
+        return siglip.load(config["vision_config"], local_file(origin.source, "model.safetensors"))
     backbone = keras_hub.models.Backbone.from_preset(origin.source)
     if isinstance(backbone, keras_hub.models.DINOV2Backbone):
         return dinov2.resized(backbone, origin.size or IMAGE_SIZE)
@@ -188,9 +189,9 @@ def _pixel_scaling(origin: EncoderSource) -> tuple[np.ndarray, np.ndarray]:
     """The scale and offset for pixels from 0 to 255."""
     if origin.pixel_scaling:
         mean, spread = np.array(origin.pixel_scaling)
-    elif "model_type" in _transformers_config(origin.source):
+    elif "model_type" in transformers_config(origin.source):
         # A `transformers` model, for which keras-hub has no image converter.
-        config = read_json(_local_file(origin.source, "preprocessor_config.json"))
+        config = read_json(local_file(origin.source, "preprocessor_config.json"))
         mean, spread = np.array([config["image_mean"], config["image_std"]])
     else:
         converter = keras_hub.layers.ImageConverter.from_preset(origin.source)
@@ -198,6 +199,7 @@ def _pixel_scaling(origin: EncoderSource) -> tuple[np.ndarray, np.ndarray]:
     return 1 / (255 * spread), -mean / spread
 
 
-def _transformers_config(source: str) -> dict[str, Any]:
+def transformers_config(source: str) -> dict[str, Any]:
+    """The `config.json` of a folder or an `hf://` address. Any other source has an empty one."""
     readable = source.startswith("hf://") or Path(source).is_dir()
-    return read_json(_local_file(source, "config.json")) if readable else {}
+    return read_json(local_file(source, "config.json")) if readable else {}

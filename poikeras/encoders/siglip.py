@@ -69,15 +69,20 @@ def _named_layers(model: Siglip) -> NamedLayers:
     embedding, pooling = model.get_layer("embedding"), model.get_layer("head")
     yield embedding.patch_embedding, "embeddings.patch_embedding"
     yield embedding.position_embedding, "embeddings.position_embedding"
-    for n in range(model.sizes["num_hidden_layers"]):
-        block, name = model.get_layer(f"encoder_block_{n}"), f"encoder.layers.{n}"
-        for ours, theirs in (("query", "q"), ("key", "k"), ("value", "v"), ("output", "out")):
-            yield getattr(block.self_attn, f"{ours}_dense"), f"{name}.self_attn.{theirs}_proj"
-        for k in (1, 2):
-            yield getattr(block, f"layer_norm{k}"), f"{name}.layer_norm{k}"
-            yield getattr(block.mlp, f"fc{k}"), f"{name}.mlp.fc{k}"
+    yield from named_blocks(model, model.sizes["num_hidden_layers"])
     yield model.get_layer("post_layer_norm"), "post_layernorm"
     yield pooling.attention.output_dense, "head.attention.out_proj"
     yield pooling.layer_norm, "head.layernorm"
     yield pooling.mlp.fc1, "head.mlp.fc1"
     yield pooling.mlp.fc2, "head.mlp.fc2"
+
+
+def named_blocks(tower: keras.Model, count: int) -> NamedLayers:
+    """The layers of a tower's `count` transformer blocks, which are alike for images and text."""
+    for n in range(count):
+        block, name = tower.get_layer(f"encoder_block_{n}"), f"encoder.layers.{n}"
+        for ours, theirs in (("query", "q"), ("key", "k"), ("value", "v"), ("output", "out")):
+            yield getattr(block.self_attn, f"{ours}_dense"), f"{name}.self_attn.{theirs}_proj"
+        for k in (1, 2):
+            yield getattr(block, f"layer_norm{k}"), f"{name}.layer_norm{k}"
+            yield getattr(block.mlp, f"fc{k}"), f"{name}.mlp.fc{k}"
