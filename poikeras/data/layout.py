@@ -2,12 +2,17 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from poikeras.catalog import BUILT_IN_COLUMNS, FUSIONS, INPUTS
 from poikeras.config.posts import COLUMN_FLAGS, DEFAULT_ENCODING, PostConfig
 from poikeras.data.schema import Schema, by_role, kind_of
 from poikeras.errors import PoikerasError, require_choice
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from poikeras.files import StrPath
 
 SPLITS = ("train", "dev", "test")
 ROLES = tuple(COLUMN_FLAGS)
@@ -34,6 +39,9 @@ class Layout:
         features: The metadata columns to train on, each perhaps with its kind.
         label_separator: What joins several labels, in a cell that is no list.
         schema: That of a trained model. Without it, the table's own is found.
+        labels: Files of labels, to go over the table's own. Later ones win.
+        needs_labels: Without it, or with `labels`, a table with no column of labels is read as
+            unlabelled, unless `columns` names one.
     """
 
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -45,6 +53,8 @@ class Layout:
     features: Sequence[str] = ()
     label_separator: str | None = None
     schema: Schema | None = None
+    labels: Sequence["StrPath | pd.DataFrame"] = ()
+    needs_labels: bool = True
 
     def __post_init__(self) -> None:
         for role in self.columns:
@@ -109,6 +119,12 @@ class Layout:
         """The roles of the inputs whose cells are read as text."""
         texts = self.roles_of("text") if "text" in self.reads else []
         return texts + sorted({*self.reads, *self.optional} - BUILT_IN_COLUMNS)
+
+    def needs(self, role: str) -> bool:
+        """Whether a table without this role's column is refused."""
+        if role == "label" and self.needs_labels and not self.labels:
+            return True
+        return role in self.columns or kind_of(role) in self.reads
 
     def names(self, role: str) -> list[str]:
         if role in self.columns:

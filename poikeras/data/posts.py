@@ -13,12 +13,14 @@ from poikeras.data import labelling
 from poikeras.data.cells import as_text, find_column, read_cells
 from poikeras.data.formats import has_types
 from poikeras.data.headers import column_key
+from poikeras.data.label_files import apply_label_files
 from poikeras.data.labels import Label, split_labels
 from poikeras.data.layout import ROLES, SPLITS, Layout, column_flag
 from poikeras.data.metadata import split_spec
 from poikeras.data.objects import ObjectIndex
 from poikeras.data.photo_cells import PhotoCell, as_cell, located, named_photos, photos_in
 from poikeras.data.photo_columns import photo_refusal
+from poikeras.data.post_keys import PostKeys, key_parts
 from poikeras.data.schema import Schema, kind_of
 from poikeras.data.tables import table_chunks
 from poikeras.errors import PoikerasError
@@ -99,6 +101,9 @@ def read_posts(
         return posts
     rows, source, schema = posts.rows, posts.source, posts.schema
     is_typed = isinstance(table, pd.DataFrame) or has_types(Path(table))
+    if layout.labels:
+        keys = read_keys(table, layout)
+        rows["label"] = apply_label_files(rows["label"], keys, layout, source, has_types=is_typed)
     rows["label"], values, several_labels = labelling.read_labels(
         rows["label"], source, layout.schema, layout.label_separator, has_types=is_typed
     )
@@ -134,6 +139,43 @@ def _joined(chunks: Iterable[Posts]) -> Posts:
     return replace(parts[0], rows=pd.concat(part.rows for part in parts), unread=unread)
 
 
+def table_frames(table: Table, layout: Layout) -> tuple[Iterator[pd.DataFrame], str, Path]:
+    """The table in pieces with all its columns, its name, and where its photos' paths start."""
+    # The header is known by a column that the model needs.
+    key_roles = ["text"] if "text" in layout.reads else ["text", "label", "image"]
+    key_columns = [name for role in key_roles for name in layout.names(role)]
+    flag = column_flag(key_roles[-1])
+    if isinstance(table, pd.DataFrame):
+        find_column(table, "DataFrame", key_columns, flag)
+        return iter([table.reset_index(drop=True)]), "DataFrame", Path()
+    path = Path(table).expanduser()
+    frames = table_chunks(path, key_columns=key_columns, encoding=layout.encoding, flag=flag)
+    return frames, str(path), path.parent
+
+
+def read_keys(table: Table, layout: Layout) -> PostKeys:
+    """They come from the cells as the table has them, whichever of those a model reads."""
+    frames, source, folder = table_frames(table, layout)
+    parts: list[dict[str, str]] = []
+    ids: list[str] = []
+    for frame in frames:
+        roles = ["id", "label", "split", *layout.roles_of("text")]
+        found = {role: find_column(frame, source, layout.names(role), None) for role in roles}
+        named = {role: column for role, column in found.items() if column is not None}
+        photo_columns = _photo_columns(frame, source, layout)
+        blanks = [""] * len(frame)
+        own_ids = read_cells(named["id"], source, "id").tolist() if "id" in named else blanks
+        photos = _photo_cells(photo_columns, source, folder) if photo_columns else blanks
+        texts = frame[[column.name for role, column in named.items() if kind_of(role) == "text"]]
+        others = frame.drop(columns=[column.name for column in [*named.values(), *photo_columns]])
+        for post_id, own_texts, cell, own_others in zip(
+            own_ids, texts.to_numpy(object), photos, others.to_numpy(object), strict=True
+        ):
+            parts.append(key_parts(post_id, own_texts, photos_in(cell), own_others))
+        ids += own_ids
+    return PostKeys(parts, ids)
+
+
 def post_chunks(
     table: Table, layout: Layout, *, labelled: bool, keep: Sequence[str] = ()
 ) -> Iterator[Posts]:
@@ -141,22 +183,11 @@ def post_chunks(
 
     Labels are left as the file has them.
     """
-    # The header is known by a column that the model needs.
-    key_roles = ["text"] if "text" in layout.reads else ["text", "label", "image"]
-    key_columns = [name for role in key_roles for name in layout.names(role)]
-    flag = column_flag(key_roles[-1])
-    frames: Iterable[pd.DataFrame]
-    if isinstance(table, pd.DataFrame):
-        frames, source, folder = [table.reset_index(drop=True)], "DataFrame", Path()
-    else:
-        path = Path(table).expanduser()
-        frames = table_chunks(path, key_columns=key_columns, encoding=layout.encoding, flag=flag)
-        source, folder = str(path), path.parent
+    frames, source, folder = table_frames(table, layout)
     before, index = 0, ObjectIndex(Path(layout.objects).expanduser()) if layout.objects else None
     expects_photos, refusal = "image" in layout.reads and "image" not in layout.columns, None
     schema = layout.schema or Schema()
     for frame in frames:
-        find_column(frame, source, key_columns, flag)
         rows = _rows(frame, source, layout, labelled, before)
         photo_columns = _photo_columns(frame, source, layout)
         if photo_columns:
@@ -196,10 +227,8 @@ def _rows(
     rows = pd.DataFrame("", index=frame.index, columns=list(ROLES), dtype=object)
     rows["id"] = [str(before + number) for number in range(1, len(rows) + 1)]
     for role in ["id", *layout.plain_inputs(), *(["label", "split", "group"] if labelled else [])]:
-        needed = role in ("label", *layout.columns) or kind_of(role) in layout.reads
-        column = find_column(
-            frame, source, layout.names(role), column_flag(role) if needed else None
-        )
+        flag = column_flag(role) if layout.needs(role) else None
+        column = find_column(frame, source, layout.names(role), flag)
         if column is not None:
             is_raw = role == "label"
             rows[role] = (
