@@ -6,10 +6,19 @@ from poikeras.encoders.siglip_text import BATCH_SIZE, caption_vectors, has_text_
 from poikeras.errors import PoikerasError
 from tests.tiny_siglip import WIDTH, write_tiny_siglip
 
+# How the vector of "A zoo!" begins in `transformers`, for each version of the tiny checkpoint.
+REFERENCE = {1: [0.31424, -1.5963, -0.32988, -0.59158], 2: [0.30184, -1.9604, -0.59704, -0.23654]}
+
 
 @pytest.fixture
 def siglip(tmp_path):
     return write_tiny_siglip(tmp_path)
+
+
+@pytest.mark.parametrize("version", REFERENCE)
+def test_it_equals_the_reference(version, tmp_path):
+    vectors = caption_vectors(write_tiny_siglip(tmp_path, version=version), ["A zoo!"])
+    np.testing.assert_allclose(vectors[0, :4], REFERENCE[version], atol=1e-4)
 
 
 def test_captions_are_as_wide_as_photos(siglip):
