@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from poikeras import progress
 from poikeras.data.labels import ANSWER_SEPARATOR
 from poikeras.deploy.bulk import Queries
-from poikeras.errors import PoikerasError
+from poikeras.errors import PoikerasError, listing
+from poikeras.scoring.held_out import held_out_reports
 
 MAX_CLASSES = 100
 MAX_GROUPS = 1000
@@ -22,13 +24,16 @@ Counts = Mapping[tuple[str, str], int]  # By group and predicted class.
 
 
 def held_out_confusion(metrics: dict[str, Any]) -> np.ndarray:
-    return np.sum([discounted_confusion(report) for report in _held_out_reports(metrics)], axis=0)
+    return np.sum([discounted_confusion(report) for report in reports_for_shares(metrics)], axis=0)
 
 
-def _held_out_reports(metrics: dict[str, Any]) -> list[dict[str, Any]]:
-    reports = [metrics[split] for split in ("dev", "test") if split in metrics]
+def reports_for_shares(metrics: dict[str, Any]) -> list[dict[str, Any]]:
+    reports = list(held_out_reports(metrics).values())
     if not reports:
-        raise PoikerasError("Shares are corrected by held-out scores, and this run has none.")
+        raise PoikerasError(
+            "Shares are corrected by held-out scores, and this run has none. "
+            "Label some posts, and fit again."
+        )
     return reports
 
 
@@ -84,6 +89,9 @@ def class_shares(counts: Counts, confusion: np.ndarray, classes: Sequence[str]) 
 
     groups = sorted({group for group, _ in counts})
     require_within_limits(classes=len(classes), groups=len(groups))
+    held_out = zip(classes, confusion.sum(axis=1), strict=True)
+    if unseen := [name for name, posts in held_out if name and not posts]:
+        progress.say(f"No held-out post has {listing(unseen)}, so the intervals are wide.")
     mixing, tables = Mixing(confusion), []
     for group in groups:
         seen = np.array([counts.get((group, name), 0) for name in classes])
@@ -101,10 +109,10 @@ def label_set_shares(
 
     Args:
         counts: The posts, by their group and by their predicted labels, joined with "|".
-        metrics: The run's metrics, with its `dev` or `test` report.
+        metrics: The run's metrics, with its held-out reports.
         classes: The labels' names.
     """
-    reports = _held_out_reports(metrics)
+    reports = reports_for_shares(metrics)
     posts: Counter[str] = Counter()
     given: Counter[tuple[str, str]] = Counter()
     for (group, answer), count in counts.items():

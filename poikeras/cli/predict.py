@@ -1,15 +1,17 @@
-from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from poikeras import progress
 from poikeras.analysis.display import print_shares
 from poikeras.catalog import task_of_signature
 from poikeras.cli.options import Cells, Names, Photos, Texts, once, post_cells, with_options
+from poikeras.cli.predict_output import check_destination, show_one
 from poikeras.errors import PoikerasError
 from poikeras.runs.run import Run
+from poikeras.scoring.held_out import held_out_reports
 
 SHOWN_SHARES = 30
 
@@ -39,6 +41,13 @@ def predict(
     by: Annotated[
         Names, Option(help="Give the shares for each value of this column.", metavar="NAME")
     ] = None,
+    max_error: Annotated[
+        float | None,
+        Option(
+            help="Accept answers with at most this error rate, such as 0.1, and mark the rest.",
+            metavar="RATE",
+        ),
+    ] = None,
     server: Annotated[str | None, _server("HOST:PORT of a gRPC server, in place of RUN.")] = None,
     model: Annotated[str, _server("The model's name on that server.")] = "poi",
     tls: Annotated[bool, _server("Encrypt, and trust the usual authorities.", "--tls")] = False,
@@ -55,26 +64,39 @@ def predict(
         raise PoikerasError("Give either --data TABLE, or --text and --image for one post.")
     if (shares or group) and not (run and data and shares):
         raise PoikerasError("--shares and --by need a run folder, --data and --shares FILE.")
+    if max_error is not None and server:
+        raise PoikerasError(
+            "--max-error needs a run folder, since a server does not have the held-out scores."
+        )
     if kept and not data:
         raise PoikerasError("--keep and --by need a table as --data.")
     if out and shares and out.resolve() == shares.resolve():
         raise PoikerasError("--out and --shares name the same file.")
-    _check_destination(out, data, "id,predicted,p_", "predictions")
-    _check_destination(shares, data, "group,class,posts,counted,", "shares")
-    from poikeras.analysis.shares import ShareCounter
+    check_destination(out, data, "id,predicted,p_", "predictions")
+    check_destination(shares, data, "group,class,posts,counted,", "shares")
+    from poikeras.analysis.shares import ShareCounter, reports_for_shares
     from poikeras.data.writers import write_table
+    from poikeras.deploy.bulk import predictions
     from poikeras.deploy.client import Client
     from poikeras.deploy.job import predict_in_chunks
 
     stored = Run.read(run) if run else None
+    if stored and shares:
+        reports_for_shares(stored.metrics)  # A run with none is refused before any scoring.
+    acceptance = None
+    if max_error is not None:
+        from poikeras.analysis.acceptance import Acceptance  # SciPy would slow every other job.
+
+        acceptance = Acceptance(stored, max_error)
+        progress.say(acceptance.describe_threshold())
+    finish = acceptance.mark if acceptance else lambda table: table
     connection: Any = {"tls": tls, "ca_file": ca_file, "deadline": deadline, "retries": retries}
     backend = stored.backend if stored else Client(str(server), model, **connection)
     task = task_of_signature(backend.inputs)
     config = task.configure(**options)
     if not data:
-        _predict_one(
-            backend, task.one_query(backend, post_cells(text, image, feature), config), out
-        )
+        query = task.one_query(backend, post_cells(text, image, feature), config)
+        show_one(finish(predictions(backend, [query])), backend.classes, out)
         return
     if group:  # The shares are given by the last column that is copied.
         kept = [name for name in kept if name != group] + [group]
@@ -82,11 +104,19 @@ def predict(
     counter = ShareCounter(len(backend.classes), is_grouped, is_limited=bool(shares))
     chunks = partial(task.read_queries, backend, data, config, stored, kept)
     rows = predict_in_chunks(
-        backend, backend.identity, chunks, out=out, check=counter.check, each=counter.add
+        backend,
+        backend.identity,
+        chunks,
+        out=out,
+        check=counter.check,
+        each=counter.add,
+        finish=finish,
     )
     if out:
         print(f"Wrote {rows:,} prediction(s) to {out}.")
-    has_scores = stored and "dev" in stored.metrics
+    if acceptance:
+        progress.say(acceptance.describe_marked())
+    has_scores = stored and held_out_reports(stored.metrics)
     is_shown = out and has_scores and not is_grouped and len(backend.classes) <= SHOWN_SHARES
     if shares or is_shown:
         table = task.shares(counter.counts, stored)
@@ -94,32 +124,3 @@ def predict(
             write_table(table, shares)
         if is_shown:
             print_shares(table)
-
-
-def _predict_one(backend: Any, query: Any, out: Path | None) -> None:
-    from poikeras.data.writers import write_table
-    from poikeras.deploy.bulk import predictions
-
-    table = predictions(backend, [query])
-    if out:
-        write_table(table, out)
-        print(f"Wrote 1 prediction(s) to {out}.")
-        return
-    scores = Counter({name: table[f"p_{name}"][0] for name in backend.classes})
-    print(f"Predicted: {table['predicted'][0] or 'no label'}")
-    for name, score in scores.most_common():
-        print(f"  {score:.3f}  {name}")
-
-
-def _check_destination(out: Path | None, data: Path | None, header: str, kind: str) -> None:
-    """An earlier file of this kind may be replaced, but not the input, nor any other file."""
-    from poikeras.data.tables import starts_with_header
-    from poikeras.data.writers import require_writable
-
-    if out is None:
-        return
-    if out.exists():
-        is_input = data and data.exists() and out.samefile(data)
-        if is_input or not out.is_file() or not starts_with_header(out, header):
-            raise PoikerasError(f"{out} exists, and is not a file of {kind}. Choose another name.")
-    require_writable(out)

@@ -27,6 +27,7 @@ def predict_in_chunks(
     out: Path | None = None,
     check: Callable[[Queries], object] = lambda _: None,
     each: Callable[[pd.DataFrame], object] = lambda _: None,
+    finish: Callable[[pd.DataFrame], pd.DataFrame] = lambda table: table,
 ) -> int:
     """Writes a row for each query, and returns how many.
 
@@ -38,6 +39,8 @@ def predict_in_chunks(
         out: The file to write. Without it: the screen.
         check: Is shown every chunk before any is scored, and may refuse it.
         each: Is shown every chunk's predictions, in order.
+        finish: Gives what to write for a chunk's predictions. A killed job's parts are kept
+            without it, so it may differ when the job is resumed.
     """
     if out:
         require_writable(out)
@@ -70,7 +73,7 @@ def predict_in_chunks(
                 each(table)
         failures.report()
         unused = [] if failures.count else [PROBLEM]
-        _write((_read_part(part, unused) for part in parts), out)
+        _write((finish(_read_part(part, unused)) for part in parts), out)
     return sum(sizes)
 
 

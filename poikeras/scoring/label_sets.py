@@ -11,6 +11,7 @@ import numpy as np
 from scipy import optimize, special
 
 from poikeras.scoring.calibration import TEMPERATURES, binned_reliability
+from poikeras.scoring.error_bound import errors_by_confidence
 from poikeras.scoring.intervals import (
     independent_posts_by_class,
     label_set_headline,
@@ -137,6 +138,13 @@ def label_set_report(
             "confusion": np.bincount(2 * has + given, minlength=4).reshape(2, 2).tolist(),
             "independent_posts": independent_posts_by_class(has, given, groups, 2),
         }
+    report["errors_by_confidence"] = errors_by_confidence(
+        scores,
+        (truth != predicted).any(axis=1),
+        groups=groups,
+        has_content=has_text | has_image,
+        label_thresholds=list(thresholds),
+    )
     return report
 
 

@@ -48,6 +48,7 @@ def score_report(
     """
     from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
+    from poikeras.scoring.error_bound import errors_by_confidence
     from poikeras.scoring.intervals import headline, independent_posts_by_class
 
     predicted = scores.argmax(axis=1)
@@ -67,6 +68,9 @@ def score_report(
     }
     report["independent_posts"] = independent_posts_by_class(truth, predicted, groups, len(classes))
     report["confusion"] = confusion_matrix(truth, predicted, labels=labels).tolist()
+    report["errors_by_confidence"] = errors_by_confidence(
+        scores, truth != predicted, groups=groups, has_content=has_text | has_image
+    )
     return report
 
 
