@@ -18,9 +18,10 @@ from poikeras.scoring.intervals import Rates
 RISK = 0.05  # The chance of held-out posts so lucky that the guarantee is false.
 MOST_THRESHOLDS = 40
 FEWEST_POSTS = 10  # Above the highest threshold.
-# Thresholds are round numbers, so that a score's last digits don't change a report.
+# Thresholds are round numbers, so that a score's last digits seldom change a report.
+# They fall short of 1 by a number with two significant digits.
 ROUND_THRESHOLDS = np.concatenate(
-    [np.arange(990) / 1000, *(1 - np.arange(100, 10, -1) / 10**power for power in (4, 5, 6))]
+    [1 - np.arange(100, 10, -1) / 10**power for power in range(2, 7)]
 ).round(6)
 SAME_SCORE = 1e-4  # A post's scores vary by less than this from batch to batch.
 GROWTHS = np.geomspace(1.05, 1000, 150)  # The multiples of the held-out posts that advice tries.
@@ -139,8 +140,8 @@ def _thresholds_for(confidence: np.ndarray) -> np.ndarray:
     """They lie closer together among the surest posts, where each post matters more."""
     if not len(confidence):
         return np.zeros(0)
-    ends = np.sqrt([min(FEWEST_POSTS, len(confidence)), len(confidence)])
-    ranks = np.square(np.linspace(*ends, MOST_THRESHOLDS)).round().astype(int)
+    first, last = np.sqrt([min(FEWEST_POSTS, len(confidence)), len(confidence)])
+    ranks = np.square(np.linspace(first, last, MOST_THRESHOLDS)).round().astype(int)
     at_ranks = np.sort(confidence)[-ranks]
     places = np.searchsorted(ROUND_THRESHOLDS, at_ranks, side="right") - 1
     return ROUND_THRESHOLDS[np.unique(places)[::-1]]
