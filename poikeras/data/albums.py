@@ -10,9 +10,10 @@ import struct
 from collections.abc import Iterable
 from itertools import accumulate, pairwise
 
-from PIL import Image, ImageOps
+from PIL import Image
 
 from poikeras.data.limits import MAX_PHOTOS
+from poikeras.data.pictures import as_shown
 from poikeras.errors import PoikerasError
 
 MAGIC = b"\0photos\0"
@@ -57,10 +58,10 @@ def contact_sheet(packed: bytes) -> bytes:
     sheet = Image.new("RGB", (SHEET_SIDE, round(side / boxes[0][3])), "white")
     for photo, (left, top, _, _) in zip(photos, boxes, strict=True):
         try:
-            upright = ImageOps.exif_transpose(Image.open(io.BytesIO(photo)))
+            upright = as_shown(Image.open(io.BytesIO(photo)), SHEET_SIDE)
         except OSError:
             continue
         corner = round(left * sheet.width), round(top * sheet.height)
-        sheet.paste(upright.convert("RGB").resize((side, side)), corner)
+        sheet.paste(upright.resize((side, side)), corner)
     sheet.save(file := io.BytesIO(), "JPEG", quality=90)
     return file.getvalue()

@@ -5,18 +5,19 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
 from PIL import Image
 
 from poikeras.data.cells import cell_text
 from poikeras.data.limits import MAX_PHOTOS
 from poikeras.data.links import data_uri_bytes, is_data_uri
-from poikeras.data.lists import listed_items
+from poikeras.data.lists import COLLECTIONS, listed_items
 from poikeras.data.pictures import as_png
 from poikeras.data.tables import unwrapped
 from poikeras.errors import PoikerasError
 
 NO_IMAGE = b"?"  # Bytes that the reader will name as no image.
+# A link may hold a semicolon or a comma, so only the start of another link ends it.
+BETWEEN_LINKS = re.compile(r"(?:;|,? )(?=https?://)", re.IGNORECASE)
 
 Photo = str | bytes  # A path, a link, or a file's bytes.
 PhotoCell = Photo | tuple[Photo, ...]  # Empty for none, and a tuple only for several.
@@ -38,19 +39,23 @@ def as_cell(photos: Iterable[Photo]) -> PhotoCell:
 def named_photos(value: object, folder: Path) -> list[Photo]:
     """The photos of one cell, as it names them. Its paths start at `folder`."""
     value = unwrapped(value)
-    if isinstance(value, list | tuple | np.ndarray):
+    if isinstance(value, str) and is_data_uri(value) and "|" in value:
+        value = [item.strip() for item in value.split("|")]
+    if isinstance(value, COLLECTIONS):
         return [photo for item in value for photo in named_photos(item, folder)]
     if isinstance(value, Image.Image | bytes) or (isinstance(value, str) and is_data_uri(value)):
         return [_as_bytes(value)]
     text = cell_text(value, "image")
-    is_one = not re.search(r"[|;\[(]", text) or os.path.isfile(located(text, folder))  # noqa: PTH113
-    if is_one:
+    may_be_several = re.search(r"[|;\[({\r\n]| (?i:https?)://", text)
+    if not may_be_several or os.path.isfile(located(text, folder)):  # noqa: PTH113
         return [text]
     if (items := listed_items(text)) is not None:
-        return [_as_bytes(item) if is_data_uri(item) else item for item in items]
-    if "|" in text:
-        return [photo for item in text.split("|") for photo in named_photos(item, folder)]
-    return [text] if "://" in text else [cell_text(item, "image") for item in text.split(";")]
+        return [_as_bytes(one) if is_data_uri(one) else cell_text(one, "image") for one in items]
+    if len(parts := text.split("|") if "|" in text else text.splitlines()) > 1:
+        return named_photos([part.strip() for part in parts], folder)
+    if "://" in text:
+        return [item.strip("; ") for item in BETWEEN_LINKS.split(text)]
+    return [cell_text(item, "image") for item in text.split(";")]
 
 
 def _as_bytes(photo: Image.Image | bytes | str) -> bytes:
