@@ -31,6 +31,7 @@ from poikeras.deploy.saved import Export
 from poikeras.errors import PoikerasError
 from poikeras.posts import records as writer
 from poikeras.posts.queries import PostQueries, read_chunks, schema_of
+from poikeras.posts.table_notices import table_notices
 from poikeras.records.location import Location, gfile
 
 # Beam's default local runner downloads a program. This one is plain Python.
@@ -120,7 +121,7 @@ def records(
         written = run(step, writer.shards(data), options)
         manifest = writer.manifest_of_shards(data, written)
     manifest.write(out)
-    print(manifest.summary())
+    print(manifest.summary(), *table_notices(data), sep="\n")
 
 
 def predict(

@@ -52,6 +52,22 @@ def test_beams_records_equal_the_local_ones(cli, beam, script, frame, posts, tmp
     assert label in set(frame["label"][frame["text"] == text])
 
 
+def test_a_rich_table_is_described_and_plain_tensorflow_reads_its_records(script, tmp_path):
+    labels = [["a", "b"], [], ["b"]] * 10
+    table = pd.DataFrame({"name": range(30), "about": "x", "size": [1, 2, 3] * 10, "label": labels})
+    table.to_csv(tmp_path / "posts.csv", index=False)
+    flags = ["--text-column", "name", "--text-column", "about", "--feature-column", "size"]
+    flags += ["--data", tmp_path / "posts.csv", "--out", tmp_path / "beam"]
+    assert "size: a number" in script("beam_job.py", "records", *flags).out
+    read_split = runpy.run_path(str(FOLDER / "read_records.py"))["read_split"]
+    posts, classes = read_split(tmp_path / "beam", "train")
+    for post in posts.as_numpy_iterator():
+        row = int(post["text"])
+        assert [classes[number] for number in post["label"]] == labels[row]
+        assert (post["text_2"], float(post["metadata"])) == (b"x", row % 3 + 1)
+    assert len(script("read_records.py", tmp_path / "beam", "train").out.splitlines()) == 3
+
+
 def test_beams_predictions_equal_the_local_ones(cli, beam, run, frame, posts, tmp_path):
     cli("predict", run, "--data", posts, "--keep", "label", "--out", tmp_path / "local.csv")
     frame["image"] = [f"file://{path}" if path.startswith("/") else path for path in frame["image"]]
