@@ -3,7 +3,9 @@
 import base64
 import io
 import json
+import re
 import threading
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -17,12 +19,13 @@ from PIL import Image
 
 import poikeras
 from poikeras import PoikerasError
-from poikeras.data.albums import MAGIC, pack_photos, unpack_photos
+from poikeras.data.albums import MAGIC, contact_sheet, pack_photos, unpack_photos
 from poikeras.data.layout import Layout
 from poikeras.data.posts import read_posts
 from poikeras.data.splits import split_posts
 from poikeras.deploy.client import Client
 from poikeras.deploy.server import start_server
+from poikeras.inputs.base import Part
 from poikeras.preprocess.albums import AlbumSplitter
 from tests.support import encoded, picture
 
@@ -156,6 +159,16 @@ def test_an_explanation_covers_each_text_photo_and_field(cli, trained, places, p
     assert "reads 2 text(s)" in cli("predict", places.parent / "run", *flags, "--text", "a")[2]
 
 
+@pytest.mark.filterwarnings("error:You are using a softmax")
+def test_an_explanation_names_its_texts_and_shades_them_on_one_scale(trained, posts):
+    why = trained.explain(["pizza", "hike"], posts["photos"][0][0])
+    assert list(why.changes) == ["text", "text_2", "image"]
+    parts = {"text": [Part(text="a", change=-0.01)], "text_2": [Part(text="b", change=-0.5)]}
+    page = replace(why, parts=parts)._repr_html_()
+    assert "Without the text “<bdi>about</bdi>”" in page
+    assert re.findall(r"rgba\(43, 102, 194, (.*?)\)", page) == ["0.01", "0.5"]
+
+
 def test_records_and_compare(cli, make, tiny, trained, places, options, tmp_path):
     assert cli("records", "--data", places, *FLAGS.split(), "--out", tmp_path / "records")[0] == 0
     assert make(**options).fit(tmp_path / "records").metrics_["test"] == trained.metrics_["test"]
@@ -204,6 +217,15 @@ def test_an_empty_list_is_no_label_and_a_blank_is_unlabelled(make):
         ("here;it|is.jpg", "here;it|is.jpg"),
         ("http://h/a;1|http://h/b;2", ("http://h/a;1", "http://h/b;2")),
         ("data:image/png;base64," + base64.b64encode(b"abc").decode(), b"abc"),
+        ("data:,abc|data:,def | a.jpg", (b"abc", b"def", "a.jpg")),
+        (
+            "http://h/a;1; https://h/b,2, http://h/c",
+            ("http://h/a;1", "https://h/b,2", "http://h/c"),
+        ),
+        ("http://h/w_9,h_9/http://g/a b.jpg", "http://h/w_9,h_9/http://g/a b.jpg"),
+        ("a.jpg\r\nhttp://h/b", ("a.jpg", "http://h/b")),
+        ("['a.jpg', 'NA', None]", "a.jpg"),
+        ({"a.jpg"}, "a.jpg"),
     ],
 )
 def test_cells_of_photos(cell, expected, tmp_path, monkeypatch):
@@ -228,6 +250,11 @@ def test_the_graph_takes_packed_photos_apart_and_survives_junk(albums, junk):
     for album, found in zip(albums, by_post, strict=False):
         assert list(filter(None, found)) == unpack_photos(pack_photos(album))
         assert set(found) - {b""} == set(album) - {b""}
+
+
+def test_a_contact_sheet_shows_transparency_on_white():
+    clear = [encoded(Image.new("RGBA", (side, side)), "PNG") for side in (8, 9)]
+    assert np.asarray(Image.open(io.BytesIO(contact_sheet(pack_photos(clear))))).min() > 250
 
 
 def test_posts_that_share_any_photo_but_a_logo_stay_together():

@@ -1,6 +1,7 @@
 """Why a model gave one post its class: attention, and what changes when a part is taken away."""
 
 import json
+import warnings
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -90,8 +91,11 @@ class Explanation:
         if self._by_attention(parts):
             values = np.array([part.attention for part in parts])
             return (values - values.min()) / max(values.max(), 1e-3)  # Even attention stays pale.
-        values = np.maximum([-(part.change or 0) for part in parts], 0)
-        return values / max(values.max(), 1e-3)
+        # Texts and fields share one scale, so that a word of no weight stays pale in any of them.
+        written = [part for side, own in self.parts.items() if side != "image" for part in own]
+        peers = parts if parts is self.regions else written
+        strongest = max(1e-3, *(-(part.change or 0) for part in peers))
+        return np.maximum([-(part.change or 0) for part in parts], 0) / strongest
 
 
 def explain(model: PostModel, backend: Backend, post: Row, photo: bytes) -> Explanation:
@@ -99,9 +103,11 @@ def explain(model: PostModel, backend: Backend, post: Row, photo: bytes) -> Expl
     # For one post, running the layers eagerly is quicker than tracing them.
     prepared = model.prepare({name: tf.constant([value]) for name, value in post.items()})
     features = model.encode(prepared)
-    attention = model.head.attention_of(features)
+    with warnings.catch_warnings():  # Keras takes a softmax over a single photo for a mistake.
+        warnings.filterwarnings("ignore", "You are using a softmax over axis")
+        attention, outputs = model.head.attention_of(features), model.classify(features)
     outputs, prepared, attention = tf.nest.map_structure(
-        lambda batch: batch[0].numpy(), (model.classify(features), prepared, attention)
+        lambda batch: batch[0].numpy(), (outputs, prepared, attention)
     )
     scores, changes, parts = outputs["scores"], {}, {}
 
@@ -110,7 +116,7 @@ def explain(model: PostModel, backend: Backend, post: Row, photo: bytes) -> Expl
         after = [row for reply in replies(backend, rows) for row in reply["scores"]]
         return [float(row[scores.argmax()] - scores.max()) for row in after]
 
-    for one in model.post_inputs:
+    for one in sorted(model.post_inputs, key=lambda one: kind_of(one.side) != "text"):
         if not features[one.side]["present"][0]:
             if post[one.column] and one.side == "image":
                 raise PoikerasError(f"The model can't read this post's {one.column}.")
