@@ -17,6 +17,7 @@ from poikeras.cli import (
     objects,
     predict,
     records,
+    review,
     serve,
     tune,
 )
@@ -31,6 +32,7 @@ for verb in (
     fit.fit,
     predict.predict,
     evaluate.evaluate,
+    review.review,
     explain.explain,
     objects.objects,
     export.export,

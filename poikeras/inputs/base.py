@@ -1,7 +1,8 @@
 """The interface of an input, and what most inputs do alike."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
@@ -87,6 +88,11 @@ class Input:
     def tuned_encoders(self) -> list[Encoder]:
         """Those of its layers that train. Any other is fixed, or is fitted in `adapt`."""
         return [one for one in self.layers().values() if isinstance(one, Encoder) and one.trainable]
+
+    @contextmanager
+    def as_in_training(self, config: PostConfig) -> Iterator[None]:
+        """Inside the block, a trained model's input shares the cache with runs of this `config`."""
+        yield
 
     def survey(self, data: Dataset, rows: np.ndarray) -> np.ndarray | int:
         """Checks the rows before any is encoded. Returns about how many bytes each will take."""

@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -130,10 +131,19 @@ class PhotoInput(Input):
             if not encoder.tuned and average.count >= AVERAGED_PHOTOS:
                 break
         encoder.set_average_image(average.pixels())
+        self._note_average()
+        return {}
+
+    @contextmanager
+    def as_in_training(self, config: PostConfig) -> Iterator[None]:
+        self._note_average()
+        yield
+
+    def _note_average(self) -> None:
+        encoder = self.image_encoder
         features = np.vstack([encoder.average_vector.numpy(), encoder.average_regions.numpy()])
         blank = np.zeros(encoder.average_image.shape, np.uint8)
         self._absent = blank if encoder.tuned else features  # What `collate` puts for no photo.
-        return {}
 
     def scaling(self, config: PostConfig) -> tuple[float, float]:
         return config.image_spread, config.image_dropout

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 import keras_hub
@@ -53,8 +54,7 @@ class TextInput(Input):
             tuned=config.tune_text,
             tuned_layers=config.tuned_layers,
         )
-        positions = getattr(encoder.backbone, "max_sequence_length", MAX_TOKEN_LIMIT)
-        limit = min(config.max_tokens or MAX_TOKEN_LIMIT, positions)
+        limit = _most_tokens(config, encoder)
         return cls.of_vocabulary(vocabulary, limit, config.name_emoji, text_encoder=encoder)
 
     @classmethod
@@ -95,6 +95,15 @@ class TextInput(Input):
         if self.pooled_width:
             recipe += [self.text_encoder.pooling, base.weights_digest(self.text_encoder.backbone)]
         return recipe
+
+    @contextmanager
+    def as_in_training(self, config: PostConfig) -> Iterator[None]:
+        limit = self.tokenizer.max_tokens
+        self.longest = _most_tokens(config, self.layers().get("text_encoder"))
+        try:
+            yield
+        finally:
+            self.tokenizer.max_tokens = limit  # `survey` lifts it.
 
     def survey(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
         """It counts their tokens, and refuses texts that the encoder can't read."""
@@ -184,6 +193,12 @@ class TextInput(Input):
             others = " ".join(words[:n] + words[n + 1 :])
             parts.append(Part(weight, text=words[n], without=others.encode()))
         return parts
+
+
+def _most_tokens(config: PostConfig, encoder: TextEncoder | None) -> int:
+    backbone = encoder.backbone if encoder else None
+    positions = getattr(backbone, "max_sequence_length", MAX_TOKEN_LIMIT)
+    return min(config.max_tokens or MAX_TOKEN_LIMIT, positions)
 
 
 def _in_chunks(
