@@ -25,4 +25,5 @@ TASK = Task(
     compare=deferred("pan2018.compare:compare"),
     tune=refused("`tune` is for posts. `fit --task pan` makes its own choices."),
     explain=refused("`explain` is for posts, and this is a run of the task pan."),
+    review=refused("`review` lists posts, and this run classifies authors."),
 )

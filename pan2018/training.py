@@ -28,7 +28,7 @@ from poikeras.scoring.calibration import reliability
 STRONGEST_TERMS = 15
 
 
-def train_run(config: AuthorConfig, data: Any, workspace: object) -> Run:
+def train_run(config: AuthorConfig, data: Any, workspace: object, earlier: object) -> Run:
     """It keeps no checkpoint, since little but the cached features takes long."""
     deadline = config.deadline()
     with open_source(data, config, photos="image" in FUSIONS[config.fusion].columns) as source:

@@ -18,6 +18,8 @@ EVIDENCE: list[str | type] = [
     "poikeras.evidence.probe:Probe",
     "poikeras.evidence.any_photo:AnyPhotoProbe",
     "poikeras.evidence.metadata:MetadataProbe",
+    "poikeras.evidence.joint:JointProbe",
+    "poikeras.evidence.descriptions:Descriptions",
 ]
 MAX_TEXTS = 10  # Of a post.
 # Tables and records already have something else under these names.

@@ -49,7 +49,14 @@ def _silenced() -> Iterator[None]:
         yield
         return
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
-    # Some lines are written by C++ before it reads that setting.
+    with hiding_standard_error():  # Some lines are written by C++ before it reads that setting.
+        yield
+    sys.modules["tensorflow"].get_logger().setLevel("ERROR")
+
+
+@contextmanager
+def hiding_standard_error() -> Iterator[None]:
+    """Also from code that is not Python."""
     screen, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, 2)
     try:
@@ -58,4 +65,3 @@ def _silenced() -> Iterator[None]:
         os.dup2(screen, 2)
         os.close(screen)
         os.close(nowhere)
-    sys.modules["tensorflow"].get_logger().setLevel("ERROR")

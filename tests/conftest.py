@@ -43,6 +43,21 @@ def replayed_exports(replay, monkeypatch):
     monkeypatch.setattr("poikeras.deploy.checks._fresh_process", replay)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def real_few_labels():
+    """The tests' small tables stand for large ones, and so are split. Returns the real limit."""
+    from poikeras.config import posts
+
+    real, posts.FEW_LABELS = posts.FEW_LABELS, 0
+    return real
+
+
+@pytest.fixture
+def few_labels(real_few_labels, monkeypatch):
+    """In this test, a small table is cross-validated, as a user's is."""
+    monkeypatch.setattr("poikeras.config.posts.FEW_LABELS", real_few_labels)
+
+
 @pytest.fixture
 def empty_exports(monkeypatch):
     """For tests that write a run folder and never read its export, which is the slow part."""
@@ -53,7 +68,7 @@ def empty_exports(monkeypatch):
 
 @pytest.fixture(scope="session")
 def table(tmp_path_factory):
-    return write_demo(tmp_path_factory.mktemp("demo"), posts_per_type=20)
+    return write_demo(tmp_path_factory.mktemp("demo"), posts_per_type=20, with_splits=False)
 
 
 @pytest.fixture

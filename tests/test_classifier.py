@@ -71,7 +71,8 @@ def test_a_run_works_after_its_encoders_are_gone_and_it_has_moved(make, tiny, fr
     assert (list(loaded.classes_), loaded.split_seed) == ([0, 10, 15, 20, 25, 30, 35, 5], 3)
     assert loaded.encoding == "utf-8-sig"  # The training file's says nothing of the next one.
     loaded.save(tmp_path / "c")
-    for name in ("config.json", "metrics.json", "report.html", *run_folder.DATA_FILES):
+    assert set(loaded.run_.files) == set(run_folder.DATA_FILES) - {run_folder.OUT_OF_FOLD}
+    for name in ("config.json", "metrics.json", "report.html", *loaded.run_.files):
         assert (tmp_path / "b" / name).read_bytes() == (tmp_path / "c" / name).read_bytes()
 
 

@@ -38,6 +38,15 @@ def optimised_graphs():
     tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
 
 
+@pytest.mark.usefixtures("few_labels")
+def test_the_built_in_descriptions_classify_without_labels_and_better_with_some(frame):
+    frame = frame[frame["image"] == ""]  # The others' texts may be vague.
+    classifier = poikeras.PostClassifier(classes="poi", fusion="text", preset="fast")
+    without = classifier.fit().score(frame, frame["label"])
+    assert without > 0.7
+    assert classifier.fit(frame).metrics_["cross_validation"]["accuracy"] > without
+
+
 @pytest.mark.usefixtures("optimised_graphs")
 @pytest.mark.parametrize("preset", ["fast", "default"])
 def test_a_preset_learns_the_demo_from_both_modalities(preset, frame, tmp_path):

@@ -20,7 +20,7 @@ FIRST_COLUMNS = ["id", "reason", "label", "predicted", "confidence", "key"]
 @pytest.fixture(scope="module")
 def unseen(tmp_path_factory):
     """Posts that the run has not met."""
-    table = write_demo(tmp_path_factory.mktemp("unseen"), posts_per_type=8)
+    table = write_demo(tmp_path_factory.mktemp("unseen"), posts_per_type=8, with_splits=False)
     posts = pd.read_csv(table, keep_default_na=False)[["text", "label"]]
     return posts.assign(text=[f"{n} {text}" for n, text in enumerate(posts["text"])])
 

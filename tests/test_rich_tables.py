@@ -82,7 +82,7 @@ def test_each_label_is_learnt_from_the_one_place_where_it_shows(trained, places)
     )
     assert set(trained.metrics_["mix"]) == {
         *["fusion", "text", "text_2", "image", "metadata"],
-        "any photo",
+        *["any photo", "joint"],
     }
     page = (places.parent / "run" / "report.html").read_text()
     assert "Micro F1" in page
@@ -155,7 +155,7 @@ def test_an_explanation_covers_each_text_photo_and_field(cli, trained, places, p
     assert sum(part.attention for part in why.regions) == pytest.approx(1, abs=1e-4)
     assert why.answer == "|".join(trained.predict(post.to_frame().T)[0])
     flags = ["--text", "pizza", "--text", "hike", "--feature", "price=80"]
-    assert cli("predict", places.parent / "run", *flags)[1].startswith("Predicted: dear|named\n")
+    assert cli("predict", places.parent / "run", *flags)[1].startswith("Predicted: dear|named")
     assert "reads 2 text(s)" in cli("predict", places.parent / "run", *flags, "--text", "a")[2]
 
 
@@ -175,7 +175,8 @@ def test_records_and_compare(cli, make, tiny, trained, places, options, tmp_path
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in tiny.items()]
     flags += ["--fusions=text,concat", "--seeds=1", "--preset=fast", "--epochs=1"]
     flags += ["--out", tmp_path / "out", "--set-right", tmp_path / "page.html"]
-    assert "| concat |" in cli("compare", "--data", places, *FLAGS.split(), *flags)[1]
+    printed = cli("compare", "--data", places, *FLAGS.split(), *flags)[1]
+    assert "| concat |" in printed and "| Exact match | Micro F1 |" in printed
 
 
 def test_tuned_encoders_read_several_texts_and_photos(make, posts):

@@ -10,24 +10,28 @@ import argparse
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, precision_recall_curve
-from sklearn.model_selection import GroupKFold, GroupShuffleSplit, cross_val_predict
+from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import QuantileTransformer
 
 import poikeras
 from poikeras import progress
 from poikeras.config.posts import PostConfig
+from poikeras.data.folds import choose_folds
 from poikeras.data.groups import components
 from poikeras.data.posts import whole_texts
 from poikeras.evidence.mixer import Scored
 from poikeras.posts.choices import suited_to_posts, with_schema
+from poikeras.posts.folds import without_dev
 from poikeras.posts.source import PostSet, open_posts
+from poikeras.scoring.targets import TARGETS
 from poikeras.training.devices import Devices
 from poikeras.training.encoding import Encoded, PostBatches, encode, load_inputs
 from poikeras.training.final_stages import final_scores
@@ -56,10 +60,14 @@ def folds(groups: np.ndarray, seed: int) -> Iterator[Fold]:
 
 
 def ours(config: PostConfig, encoded: Encoded, groups: np.ndarray, fold: Fold) -> np.ndarray:
+    """As `fit --folds 5` trains on a table of the fold's training rows."""
     train, test = fold
-    splitter = GroupShuffleSplit(1, test_size=0.1, random_state=config.seed)
-    kept, dev = next(splitter.split(train, groups=groups[train]))
-    fitted = fit_head(config, encoded, train[kept], train[dev], devices=Devices())
+    labels = TARGETS[config.target].indicators(
+        encoded.data.labels[train], len(encoded.data.classes)
+    )
+    inner = choose_folds(labels, groups[train].astype(str).tolist(), FOLDS, config.seed)
+    config = without_dev(config, len(train), encoded.inputs)
+    fitted = fit_head(config, encoded, train, folds=inner, devices=Devices())
     outputs = fitted.score(PostBatches(encoded, test))
     scored = Scored(encoded.data.labels[test], outputs["scores"], outputs["features"])
     scores, thresholds = final_scores(fitted.model, scored), list(fitted.model.head.thresholds)
@@ -70,7 +78,7 @@ def peer_features(config: PostConfig, encoded: Encoded, numbers: pd.DataFrame) -
     posts = encoded.data
     rows = posts.rows[["id", "label"]].assign(text=whole_texts(posts.rows))
     joined = replace(posts, rows=rows, _digests={})
-    of_text = replace(config, fusion="text", more_texts=(), has_metadata=False)
+    of_text = replace(config, fusion="text", more_texts=(), has_metadata=False, described_sides=())
     everyone = np.arange(len(posts))
     texts = PostBatches(encoded_posts(of_text, joined), everyone).pooled("text", everyone)  # type: ignore[arg-type]
     encoded.inputs["image"].adapt(config, posts, everyone)
@@ -127,14 +135,20 @@ def main() -> None:
     parser.add_argument("--numbers", nargs="+", required=True)
     parser.add_argument("--places", nargs="+", required=True, help="Columns that tell a place.")
     parser.add_argument("--systems", nargs="+", default=["poikeras", "peer"])
+    parser.add_argument("--first-photo", action="store_true", help="Leave the others out.")
     parser.add_argument("--seeds", type=int, default=3)
     given = parser.parse_args()
     table = pd.read_csv(given.data)
+    photos = table[given.image].fillna("").str.split("|").str[: 1 if given.first_photo else None]
+    folder = Path(given.data).parent
+    table[given.image] = [[str(folder / name) for name in some if name] for some in photos]
     groups = places(table, given.places)
     columns = {"text": given.texts, "image": given.image, "label": given.label}
-    config = poikeras.PostClassifier.task.configure(columns=columns, features=given.numbers)
-    with open_posts(given.data, config, [config.fusion]) as posts:
-        config = with_schema(suited_to_posts(config, posts), posts.schema)
+    config = poikeras.PostClassifier.task.configure(
+        columns=columns, features=given.numbers, folds=FOLDS
+    )
+    with open_posts(table, config, [config.fusion]) as posts:
+        config = with_schema(suited_to_posts(config, posts), posts)
         encoded, truth = encoded_posts(config, posts), posts.labels
         blocks = (
             peer_features(config, encoded, table[given.numbers]) if "peer" in given.systems else []

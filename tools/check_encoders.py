@@ -80,7 +80,9 @@ def check_image(name: str, python: str, folder: Path) -> float:
     from poikeras.encoders.pretrained import load_image_encoder
 
     encoder = load_image_encoder(name, grid=None, tuned=False)
-    files = sorted((write_demo(folder / "demo", 2).parent / "images").iterdir())[:4]
+    files = sorted((write_demo(folder / "demo", 2, with_splits=False).parent / "images").iterdir())[
+        :4
+    ]
     pixels = np.stack([np.asarray(Image.open(file).resize((encoder.size,) * 2)) for file in files])
     np.save(folder / "pixels.npy", pixels)
     theirs = reference(python, {"source": ENCODERS["image"][name].source}, folder)

@@ -110,6 +110,7 @@ def explain(model: PostModel, backend: Backend, post: Row, photo: bytes) -> Expl
         lambda batch: batch[0].numpy(), (outputs, prepared, attention)
     )
     scores, changes, parts = outputs["scores"], {}, {}
+    attention = attention if model.head.fusion_counts() else {}
 
     def changes_with(column: str, values: list[bytes]) -> list[float]:
         rows = [post | {column: value} for value in values]
@@ -130,7 +131,8 @@ def explain(model: PostModel, backend: Backend, post: Row, photo: bytes) -> Expl
         ]
     schema = Schema.read(json.loads(model.schema or "{}"))
     fell_back = bool(model.fallbacks and model.fallbacks.replaces(features)[0])
-    has_gate = "text_share" in outputs and not fell_back  # A fallback's answer is not the gate's.
+    is_fused = model.head.fusion_counts() and not fell_back  # Else the answer is not the gate's.
+    has_gate = "text_share" in outputs and is_fused
     return Explanation(
         scores={model.classes[at]: float(scores[at]) for at in np.argsort(-scores, kind="stable")},
         text_share=float(outputs["text_share"]) if has_gate else None,

@@ -8,6 +8,7 @@ from poikeras.analysis import charts
 from poikeras.analysis.pages import render
 from poikeras.catalog import FUSIONS
 from poikeras.config.posts import used_encoders
+from poikeras.scoring.held_out import how_scored, shown_reports
 from poikeras.scoring.metrics import by_subset, updated
 
 MATRIX_CLASSES = 20  # With more, the page lists the commonest confusions in place of the matrix.
@@ -16,10 +17,8 @@ LISTED_CONFUSIONS = 20
 
 def render_report(config: dict[str, Any], metrics: dict[str, Any], template: str = "") -> str:
     """Another task gives a `template` of its own, which extends this one."""
-    split = "test" if "test" in metrics else "dev"
-    reports: dict[str, Any] = {
-        name: updated(metrics[name]) for name in ("dev", "test") if name in metrics
-    }
+    reports: dict[str, Any] = {name: updated(one) for name, one in shown_reports(metrics).items()}
+    split = next(reversed(reports), "dev")
     training, calibration = metrics.get("training"), metrics.get("calibration")
     classes, fusion = config["classes"], config["settings"]["fusion"]
     several_labels = "micro_f1" in reports.get(split, {})
@@ -34,14 +33,21 @@ def render_report(config: dict[str, Any], metrics: dict[str, Any], template: str
         encoders=used_encoders(fusion),
         metrics=metrics | reports,
         split=split,
+        splits=list(reports),
+        how_scored=how_scored(metrics),
+        fitted_on="out-of-fold scores" if "folds" in metrics else "dev",
         by_subset=by_subset,
-        knows_groups="intervals" in metrics.get(split, {}),
+        knows_groups="intervals" in shown_reports(metrics).get(split, {}),
         several_labels=several_labels,
         few_classes=len(classes) <= MATRIX_CLASSES,
         confusions=_commonest_confusions(np.array(confusion), classes),
-        curves=charts.learning_curves(training) if training and reports else [],
+        curves=charts.learning_curves(training) if training and _has_dev(training) else [],
         reliability=charts.reliability_plot(calibration, outcome) if calibration else "",
     )
+
+
+def _has_dev(training: dict[str, Any]) -> bool:
+    return "dev_loss" in training["epochs"][0]
 
 
 def _commonest_confusions(confusion: np.ndarray, classes: list[str]) -> list[dict[str, Any]]:

@@ -4,14 +4,14 @@ from typing import Annotated, Any
 from typer import Option
 
 from poikeras.catalog import find_task
-from poikeras.cli.options import DECLARED, ResultFolder, TaskName, TrainingData, with_options
+from poikeras.cli.options import SHARED, ResultFolder, TaskName, TrainingData, with_options
 from poikeras.quiet import start_tensorflow
 from poikeras.runs.task import Comparison
 
 VARIED = ("fusion", "text_encoder", "image_encoder")
 
 
-@with_options(*(name for name in DECLARED if name not in VARIED))
+@with_options(*(name for name in SHARED if name not in VARIED))
 def compare(
     options: dict[str, Any],
     out: ResultFolder,

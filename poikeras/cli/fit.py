@@ -28,6 +28,6 @@ def fit(
 
     run = train_run(find_task(task), config, data, out, overwrite=overwrite)
     run.task.print_training(run.metrics)
-    if data is None:
+    if run.config["data"]["demo"]:
         print("These scores are from generated demo data. Bring your own with --data.")
     print(f"The run is in {out}. Its report is {out / REPORT}.")

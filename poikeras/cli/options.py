@@ -37,7 +37,8 @@ Cells = Annotated[
 CONFIGS = {name: find_task(name).config_class for name in TASKS}
 DECLARED = {name: one for kind in CONFIGS.values() for name, one in kind.options().items()}
 TYPES = {name: hint for kind in CONFIGS.values() for name, hint in get_type_hints(kind).items()}
-ABOUT_DATA = [name for name, one in DECLARED.items() if one.about_data]
+SHARED = [name for name, one in DECLARED.items() if not one.only_for_fit]
+ABOUT_DATA = [name for name in SHARED if DECLARED[name].about_data]
 
 
 def once(flag: str, names: Names) -> str | None:

@@ -4,7 +4,6 @@ from typing import Annotated, Any
 from typer import Option
 
 from poikeras.cli.options import RunFolder, with_options
-from poikeras.errors import PoikerasError
 from poikeras.quiet import start_tensorflow
 from poikeras.runs.run import Run
 
@@ -27,13 +26,9 @@ def review(
 
     require_new_file(out)
     stored = Run.read(run)
-    if stored.task.name != "poi":
-        raise PoikerasError("`review` lists posts, and this run classifies authors.")
     config = stored.task.configure(**options)
     start_tensorflow()
-    from poikeras.posts.review import review_posts
-
-    table = review_posts(stored, data, config, labels=labels or [], count=count)
+    table = stored.task.review(stored, data, config, labels=labels or [], count=count)
     if table.empty:
         print("No label is suspect and no post is left to label, so no file was written.")
         return

@@ -3,12 +3,12 @@ from typing import Annotated, Any
 from typer import Option
 
 from poikeras.catalog import find_task
-from poikeras.cli.options import ResultFolder, TaskName, TrainingData, with_options
+from poikeras.cli.options import SHARED, ResultFolder, TaskName, TrainingData, with_options
 from poikeras.config.posts import PostConfig
 from poikeras.quiet import start_tensorflow
 
 
-@with_options(*PostConfig.options())
+@with_options(*(name for name in SHARED if name in PostConfig.options()))
 def tune(
     options: dict[str, Any],
     out: ResultFolder,

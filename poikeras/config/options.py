@@ -29,6 +29,7 @@ class Option:
         is_stored: Whether a run keeps it. One that is about the training file alone must not
             apply to the files that a loaded run reads.
         per_call: Whether Python takes it as an argument of `fit`, and not of the estimator.
+        only_for_fit: Whether experiments and records lack it.
     """
 
     help: str
@@ -43,6 +44,7 @@ class Option:
     is_path: bool = False
     is_stored: bool = True
     per_call: bool = False
+    only_for_fit: bool = False
 
     def flag_for(self, name: str) -> str:
         """The flag, or the flags, of the option of this name."""

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 from poikeras.catalog import ENCODERS, FUSIONS, MAX_TEXTS, short_name
 from poikeras.config.base import ENCODER_OPTIONS, Config
-from poikeras.config.options import SEED, NotStored, one_of, option
+from poikeras.config.options import SEED, NotStored, number, one_of, option
 from poikeras.errors import PoikerasError, listing
 
 SUBSETS = ("all", "with-image", "train-with-image")
@@ -24,6 +25,8 @@ COLUMN_FLAGS = {
     "group": ("--group", "The column whose values stay in one split, if not place_id."),
 }
 DEFAULT_ENCODING = "utf-8-sig"
+FEW_LABELS = 1000  # With fewer labelled posts, none is spent on a dev or test split.
+DEFAULT_FOLDS = 5
 
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {},
@@ -86,6 +89,10 @@ def _table(default: Any, help: str, **details: Any) -> Any:
     return option(default, help, panel="Table", about_data=True, **details)
 
 
+def _few_labels(default: Any, help: str, **details: Any) -> Any:
+    return option(default, help, panel="Few labels", about_data=True, only_for_fit=True, **details)
+
+
 def _check_columns(name: str, value: Any) -> None:
     if not isinstance(value, Mapping):
         raise PoikerasError(f"The {name} must be a dict, such as {{'text': 'tweet'}}.")
@@ -139,11 +146,31 @@ class PostConfig(Config):
     objects: str | None = _table(
         None, "A TSV file of the photos' detected objects.", metavar="FILE", is_stored=False
     )
+    classes: str | Mapping[str, Any] | None = _few_labels(
+        None,
+        "A table of each class's label and description, or poi for the paper's eight place types. "
+        "With it, labels and data are optional.",
+        metavar="FILE|poi",
+    )
+    labels: Sequence[Any] = _few_labels(
+        (),
+        "A file of labels from review, which go over the table's own. May be repeated.",
+        metavar="FILE",
+        is_stored=False,
+        per_call=True,
+    )
+    folds: int | None = _few_labels(
+        None,
+        f"Score by cross-validation in this many folds. With under {FEW_LABELS:,} labels and no "
+        f"dev split, {DEFAULT_FOLDS} is the default.",
+        check=number("a whole number, and 2 or more", lambda value: value >= 2, Integral),
+    )
 
     tune_text: bool = False
     tune_image: bool = False
     tuned_layers: int | None = None  # Of the text encoder, from the top.
     max_tokens: int | None = None
+    least_token_limit: int = 64
     name_emoji: bool = True
     text_pooling: str = "mean"
     grid: int | None = 3  # The image's regions along each side.
@@ -157,10 +184,15 @@ class PostConfig(Config):
     more_texts: Sequence[str] = ()
     several_photos: bool = False
     has_metadata: bool = False
+    described_sides: Sequence[
+        str
+    ] = ()  # Those on which posts are compared with the classes' words.
 
     @classmethod
     def preset_fields(cls, chosen: Mapping[str, Any]) -> dict[str, Any]:
         preset = PRESETS[chosen["preset"]]
+        if chosen["classes"] is not None:  # Its photos can be compared with words.
+            preset = preset | {"image_encoder": "siglip2"}
         if encoder := FUSIONS[chosen["fusion"]].own_encoder:
             fallbacks = preset.get("fallbacks", True)
             preset = PRESETS["paper"] | {"image_encoder": encoder, "fallbacks": fallbacks}
@@ -177,6 +209,19 @@ class PostConfig(Config):
         if "text" in names:
             names += self.more_texts
         return [*names, "metadata"] if names and self.has_metadata else names
+
+    def may_skip_tuning(self) -> bool:
+        """Whether it tunes only if there are enough posts."""
+        is_free = "epochs" not in self.given and not FUSIONS[self.fusion].own_encoder
+        return self.preset == "best" and is_free
+
+    def whole_below(self) -> float:
+        """A table with fewer training posts is cross-validated, and not split. Tuning an encoder
+        for each fold takes too long to be done unasked."""
+        if self.folds:
+            return math.inf
+        is_tuned = (self.tune_text or self.tune_image) and not self.may_skip_tuning()
+        return 0 if is_tuned else FEW_LABELS
 
     def options_to_repeat(self) -> dict[str, Any]:
         """Those that train it again, even under changed presets. An unused encoder is none."""

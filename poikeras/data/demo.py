@@ -7,6 +7,8 @@ from pathlib import Path
 import pandas as pd
 from PIL import Image, ImageDraw
 
+from poikeras.data.groups import repost_key
+from poikeras.data.sides import choose_sides
 from poikeras.data.writers import write_table
 
 SIDE = 128
@@ -76,15 +78,17 @@ SENTENCES = [
     "nobody warned me about {}",
     "ten out of ten for {}",
 ]
+HELD_OUT = {"test": 0.1, "dev": 0.1}
 ENDINGS = ["", "!", " 😍", " 😅", " #tgif", " with @friend", " https://example.com/p", " lol"]
 
 
-def write_demo(folder: Path, posts_per_type: int = 60) -> Path:
+def write_demo(folder: Path, posts_per_type: int = 60, *, with_splits: bool = True) -> Path:
     """Writes `posts.csv` and `images/`, the same on every call, and returns the table's path.
 
     Args:
         folder: Where they go.
         posts_per_type: The number of posts of each of the eight classes.
+        with_splits: Whether the table has a column `split`.
     """
     rng = random.Random(0)
     (folder / "images").mkdir(parents=True, exist_ok=True)
@@ -98,7 +102,11 @@ def write_demo(folder: Path, posts_per_type: int = 60) -> Path:
         if image:
             draw(place, rng).save(folder / image)
         rows.append({"id": number, "text": text, "image": image, "label": label})
-    write_table(pd.DataFrame(rows), folder / "posts.csv")
+    table = pd.DataFrame(rows)
+    if with_splits:
+        texts = [repost_key(text) for text in table["text"]]
+        table["split"] = choose_sides(table["label"].to_numpy(), texts, HELD_OUT, seed=0)
+    write_table(table, folder / "posts.csv")
     return folder / "posts.csv"
 
 

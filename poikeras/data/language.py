@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
@@ -12,9 +13,14 @@ MULTILINGUAL_ABOVE = 0.15
 
 def foreign_share(texts: Sequence[str]) -> float:
     """Of the texts that hold words, the share that is clearly not English."""
-    identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+    identifier = _identifier()
     prose = [NOT_PROSE.sub(" ", text[:500].lower()) for text in texts]
     rankings = [identifier.rank(text) for text in prose if any(map(str.isalpha, text))]
     # A text is foreign if some language is likely, and English is very unlikely.
     foreign = [ranks[0][1] > 0.2 and dict(ranks)["en"] < 0.002 for ranks in rankings]
     return sum(foreign) / max(len(foreign), 1)
+
+
+@cache
+def _identifier() -> LanguageIdentifier:
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

@@ -1,6 +1,8 @@
 """Train, dev and test splits of posts, which keep places and copies on one side."""
 
-from collections.abc import Sequence
+import math
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +18,8 @@ from poikeras.data.sides import TooSmall, choose_sides, choose_sides_of_sets
 from poikeras.errors import PoikerasError, listing
 
 HELD_OUT_SHARE = 0.1
+POSTS_FOR_A_THRESHOLD = 10
+FOLDS_ARE_QUICK_BELOW = 5000  # Posts.
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,13 @@ def indicators_of(label_lists: Sequence[Sequence[Any]], classes: Sequence[Any]) 
 
 
 def split_posts(
-    posts: Posts, seed: int, *, by_text: bool = True, dev_only: bool = False
+    posts: Posts,
+    seed: int,
+    *,
+    by_text: bool = True,
+    dev_only: bool = False,
+    whole_below: float = 0,
+    described: Collection[str] = (),
 ) -> SplitPosts:
     """Keeps the splits that the table gives, and makes those that training still needs.
 
@@ -50,27 +60,38 @@ def split_posts(
         seed: Of the splits that are made.
         by_text: Whether equal texts stay together. They needn't, for a model that reads none.
         dev_only: Makes no test split, and leaves in train each class that is too small for dev.
+        whole_below: Makes no split if there are fewer training posts, which are left to folds.
+            Unless it is 0, folds also take dev's place where one of several labels is rare.
+        described: Classes that need no example.
     """
     labelled = posts.select(posts.rows["label"] != "")
     rows = labelled.rows.copy()
-    classes = sorted({name for names in labelled.label_lists() for name in names})
+    classes = sorted({name for names in labelled.label_lists() for name in names} | {*described})
     if not (posts.schema.several_labels or dev_only):
         refuse_continuous(rows["label"].tolist(), posts.source)
     if len(classes) < 2:
         raise PoikerasError(
             f"Training needs at least two classes, and {posts.source} has "
-            f"{listing(classes) or 'no labelled rows'}."
+            f"{listing(classes) or 'no labelled rows'}. To start from few labels or none, "
+            "describe the classes with --classes."
         )
-    missing = ["dev"] if dev_only else _splits_to_make(labelled, classes)
+    missing = ["dev"] if dev_only else _splits_to_make(labelled, set(classes) - set(described))
+    free = rows["split"].isin(["", "train"]).to_numpy()
     reader, known = PhotoReader(labelled), rows.assign(text=whole_texts(rows))
     sources = [reader.file_of(source) for some in reader.sources for source in some]
     owners = np.repeat(np.arange(len(rows)), [len(some) for some in reader.sources])
     file_digests = file_keys(sources)
     photos = files = shared_photo_keys(known, owners, file_digests)
-    if missing:
+    if missing or whole_below == math.inf:
         photos = shared_photo_keys(known, owners, picture_keys(sources, file_digests))
-        free = rows["split"].isin(["", "train"]).to_numpy()
+    if free.sum() < whole_below or not free.any():
+        missing = []
+    elif whole_below and _has_too_rare_a_label(labelled.select(free)):
+        missing = [split for split in missing if split != "dev"]
+    rows.loc[free, "split"] = "train"
+    if missing:
         keyed = known.assign(file=files, picture=photos)[free]
+        may_skip = dev_only or bool(described)
         try:
             if posts.schema.several_labels:
                 groups = name_groups(keyed, keyed["picture"].tolist(), by_text=by_text).tolist()
@@ -78,13 +99,21 @@ def split_posts(
                 shares = dict.fromkeys(missing, HELD_OUT_SHARE)
                 rows.loc[free, "split"] = choose_sides_of_sets(indicators, groups, shares, seed)
             else:
-                rows.loc[free, "split"] = _make_splits(keyed, missing, seed, by_text, dev_only)
+                rows.loc[free, "split"] = _make_splits(keyed, missing, seed, by_text, may_skip)
         except TooSmall as error:
             raise PoikerasError(
                 f"{posts.source}: {error} Posts of one place, or with the same text or photo, "
                 "stay together. Add posts, merge it with another class, or give a split column."
             ) from None
     return SplitPosts(replace(posts, rows=rows), classes, len(posts) - len(labelled), photos)
+
+
+def _has_too_rare_a_label(posts: Posts) -> bool:
+    """Whether dev would have too few posts of one of several labels to set its threshold."""
+    if not posts.schema.several_labels or len(posts) >= FOLDS_ARE_QUICK_BELOW:
+        return False
+    counts = Counter(name for names in posts.label_lists() for name in names)
+    return HELD_OUT_SHARE * min(counts.values(), default=0) < POSTS_FOR_A_THRESHOLD
 
 
 def _make_splits(
@@ -110,15 +139,15 @@ def _make_splits(
     return sides
 
 
-def _splits_to_make(posts: Posts, classes: list[str]) -> list[str]:
+def _splits_to_make(posts: Posts, classes: set[str]) -> list[str]:
     splits = posts.rows["split"]
     given = set(splits)
-    if given == {""}:
+    if given <= {""}:
         return ["test", "dev"]
     if "" in given:
         where = posts.where(splits.tolist().index(""))
         raise PoikerasError(f"{where}: the split is blank. Give every row one, or none.")
     trained = {name for names in posts.select(splits == "train").label_lists() for name in names}
-    if untrained := sorted(set(classes) - trained):
+    if untrained := sorted(classes - trained):
         raise PoikerasError(f"{posts.source} has no train rows for {listing(untrained)}.")
     return [] if "dev" in given else ["dev"]

@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import keras
 import keras_hub
@@ -35,6 +35,13 @@ class Encoder(StoredLayer):
         for layer in (backbone, *backbone.layers):
             layer.trainable = self.trainable
         self.width = width
+
+    def sharing_backbone(self, **changes: Any) -> Self:
+        """A new frozen encoder around the same backbone, with these other settings."""
+        settings = {name: getattr(self, name) for name in self.settings} | changes
+        encoder = type(self)(self.backbone, **settings, trainable=False, name=self.name)
+        encoder.build()
+        return encoder
 
     def compute_output_spec(self, *inputs: Any, **options: Any) -> tuple[keras.KerasTensor, ...]:
         return keras.KerasTensor((None, None, self.width)), keras.KerasTensor((None, self.width))

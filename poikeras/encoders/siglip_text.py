@@ -18,6 +18,7 @@ from poikeras.encoders.damage import check_vocabulary, check_weights
 from poikeras.encoders.pretrained import loading, local_file, transformers_config
 from poikeras.encoders.siglip import named_blocks
 from poikeras.files import read_json
+from poikeras.quiet import hiding_standard_error
 
 # By their names in a `transformers` config, which leaves out those that have these values.
 SIZES = {
@@ -71,8 +72,9 @@ def _token_ids(
     config = read_json(local_file(source, "tokenizer_config.json"))
     is_first_version = config["tokenizer_class"] == "SiglipTokenizer"  # SigLIP 2 has Gemma's.
     proto = local_file(source, "spiece.model" if is_first_version else "tokenizer.model")
-    vocabulary = keras_hub.tokenizers.SentencePieceTokenizer(proto.read_bytes())
-    check_vocabulary(name, vocabulary, sizes["vocab_size"], set())
+    with hiding_standard_error():  # SentencePiece remarks that Gemma's has no normalizer.
+        vocabulary = keras_hub.tokenizers.SentencePieceTokenizer(proto.read_bytes())
+        check_vocabulary(name, vocabulary, sizes["vocab_size"], set())
     end, padding = (vocabulary.token_to_id(config[role]) for role in ("eos_token", "pad_token"))
 
     if is_first_version:

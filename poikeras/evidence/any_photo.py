@@ -56,7 +56,7 @@ class _Photos:
         counts = [len(posts.items(side, owner)) for owner in owners.tolist()]
         self._owners = np.repeat(owners, counts).astype(int)
         self._numbers = [number for count in counts for number in range(count)]
-        self.labels = posts.labels[self._owners]
+        self.labels, self.description = posts.labels[self._owners], posts.description
 
     def has(self, side: str) -> np.ndarray:
         return np.ones(len(self.labels), bool)

@@ -1,6 +1,7 @@
 """The interface of a kind of evidence."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Protocol, Self
 
 import numpy as np
@@ -9,6 +10,14 @@ from poikeras.config.posts import PostConfig
 from poikeras.layers.base import Features, Tensor
 from poikeras.scoring.targets import Target
 from poikeras.stored_layer import StoredLayer
+
+
+@dataclass(frozen=True)
+class Description:
+    """Where the classes' descriptions lie among the unit vectors of one side."""
+
+    directions: np.ndarray  # [classes, width], from the mean class to each.
+    center: np.ndarray  # [width], the typical post.
 
 
 class Labelled(Protocol):
@@ -25,11 +34,16 @@ class Labelled(Protocol):
     def items(self, side: str, position: int) -> np.ndarray:
         """The vectors of one example's pieces on such a side, [pieces, width]."""
 
+    def description(self, side: str) -> Description:
+        """That of the classes, on one of the config's `described_sides`."""
+
 
 class Evidence(StoredLayer):
     """Maps features to logits [batch, classes]. It is fitted once the fusion has trained."""
 
     title: str  # Its name under `mix` in `metrics.json`.
+    needs_labels = True
+    prior: tuple[float, float] | None = None  # Of its weight, if not that of the mixer's `Priors`.
 
     @classmethod
     def for_model(

@@ -26,6 +26,9 @@ class Priors:
     frequency_spread: float = 0.5
     fusion_bounds: tuple[float, float | None] = (0.1, None)
 
+    def of(self, layer: Evidence) -> tuple[float, float]:
+        return layer.prior or self.evidence
+
 
 @dataclass(frozen=True)
 class Scored:
@@ -42,12 +45,32 @@ class Scored:
         features = keras.tree.map_structure(lambda values: values[rows], self.features)
         return Scored(self.labels[rows], self.scores[rows], features)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Scored"]) -> "Scored":
+        fields = [(part.labels, part.scores, part.features) for part in parts]
+        return cls(*keras.tree.map_structure(lambda *some: np.concatenate(some), *fields))
+
+    def with_evidence(self, layers: Sequence[Evidence]) -> "Scored":
+        """Keeps what the layers say now in place of the vectors. A mixer then takes that, even when
+        they have been fitted again."""
+        said = {
+            _kept_as(layer): self.apply(lambda _, features, layer=layer: layer(features)).scores  # type: ignore[misc]
+            for layer in layers
+        }
+        sides = [side for side in self.features if side != "example"]
+        features = {side: {"present": self.features[side]["present"]} for side in sides}
+        return Scored(self.labels, self.scores, features | {"example": said})
+
     def apply(self, function: Callable[[Tensor, Features], Tensor]) -> "Scored":
         """Replaces the scores by a function of them and the features, in bounded memory."""
         starts = range(0, len(self), POSTS_A_PASS)
         parts = [self.select(slice(start, start + POSTS_A_PASS)) for start in starts]
         scores = [function(part.scores, part.features) for part in parts]
         return Scored(self.labels, np.concatenate(scores or [self.scores]), self.features)
+
+
+def _kept_as(layer: Evidence) -> str:
+    return f"evidence of {layer.title}"
 
 
 @keras.saving.register_keras_serializable("poikeras")
@@ -77,17 +100,21 @@ class Mixer(StoredLayer):
 
     def terms(self, scores: Tensor, features: Features) -> Tensor:
         """What `mix` weighs, [batch, classes, terms]: the fusion, and then each evidence."""
-        evidence = [layer(features) for layer in self.probes]
+        kept = features.get("example", {})
+        evidence = [
+            kept[_kept_as(layer)] if _kept_as(layer) in kept else layer(features)
+            for layer in self.probes
+        ]
         return ops.stack([TARGETS[self.target].logits(scores), *evidence], axis=-1)
 
-    def call(self, scores: Tensor, features: Features) -> Tensor:
-        logits = ops.sum(self.terms(scores, features) * self.mix, axis=-1) + self.offset
-        return TARGETS[self.target].link(logits)
+    def logits(self, terms: Tensor) -> Tensor:
+        return ops.sum(terms * self.mix, axis=-1) + self.offset
 
-    def fit(
-        self, dev: Scored, train: np.ndarray, prior_weight: float, priors: Priors
-    ) -> dict[str, float]:
-        """Sets the likeliest weights, and returns those of the fusion and of each evidence.
+    def call(self, scores: Tensor, features: Features) -> Tensor:
+        return TARGETS[self.target].link(self.logits(self.terms(scores, features)))
+
+    def fit(self, dev: Scored, train: np.ndarray, prior_weight: float, priors: Priors) -> None:
+        """Sets the likeliest weights.
 
         They are fitted to dev's true odds. The model keeps only the share `prior_weight` of the
         log frequencies of the training classes, whose indicators `train` has.
@@ -99,20 +126,30 @@ class Mixer(StoredLayer):
         terms[..., -1] = frequency
         if len(dev):
             terms[..., :-1] = dev.apply(self.terms).scores
-        evidence_priors = [priors.evidence] * len(self.probes)
         of_frequency = target.frequency_weight(priors.fusion[0]), priors.frequency_spread
-        mean, spread = np.array([priors.fusion, *evidence_priors, of_frequency]).T
+        of_shifts = [(0, 1)] * self.class_count
+        known = [priors.fusion, *map(priors.of, self.probes), of_frequency, *of_shifts]
+        mean, spread = np.array(known).T
 
-        def loss(weights: np.ndarray) -> float:
-            likelihood = target.log_likelihood(terms @ weights + offset, dev.labels)
-            return np.square((weights - mean) / spread).sum() / 2 - likelihood
+        def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
+            weights, shifts = np.split(values, [terms.shape[-1]])
+            logits = terms @ weights + offset + target.shift_spread * shifts
+            likelihood, slopes = target.log_likelihood(logits, on_dev)
+            gains = [np.tensordot(slopes, terms, 2), target.shift_spread * slopes.sum(axis=0)]
+            distances = (values - mean) / spread
+            return distances @ distances / 2 - likelihood, distances / spread - np.hstack(gains)
 
-        bounds = [priors.fusion_bounds, *[(0, None)] * len(self.probes), (None, None)]
-        *mix, shift = optimize.minimize(loss, mean, bounds=bounds).x.tolist()
-        self.mix.assign(np.array(mix))
-        self.offset.assign(shift * frequency)
+        bounds = [priors.fusion_bounds, *[(0, None)] * len(self.probes)]
+        bounds += [(None, None)] * (1 + self.class_count)  # type: ignore[list-item]
+        best = optimize.minimize(loss_and_gradient, mean, jac=True, bounds=bounds).x
+        mix, frequency_weight, shifts = np.split(best, [terms.shape[-1] - 1, terms.shape[-1]])
+        self.mix.assign(mix)
+        self.offset.assign(frequency_weight * frequency + target.shift_spread * shifts)
+
+    def weights_by_title(self) -> dict[str, float]:
         titles = ["fusion", *(layer.title for layer in self.probes)]
-        return {title: round(weight, 3) for title, weight in zip(titles, mix, strict=True)}
+        weights = self.mix.numpy().tolist()
+        return {title: round(weight, 3) for title, weight in zip(titles, weights, strict=True)}
 
     def soften(self, temperature: float) -> None:
         """Scales the scores by a temperature, from now on."""

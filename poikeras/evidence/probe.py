@@ -1,7 +1,7 @@
 """A probe: kernel ridge regression from a frozen encoder's pooled vector, in closed form."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import keras
@@ -18,6 +18,7 @@ EPSILON = 1e-6
 MAX_QUADRATIC_WEIGHTS = 2**22
 # A solve takes the cube of its posts. Blocks are solved apart and averaged, so time is linear.
 BLOCK = 6000
+LEFT_OUT_POSTS = 1000  # Without dev, the ridge is chosen on this many at most.
 RIDGES = (0.1, 0.3, 1.0, 3.0, 10.0)
 QUADRATIC_SHARE = 0.35  # Of the kernel.
 
@@ -35,7 +36,7 @@ class Probe(Evidence):
         masked: Whether a post without content on that side gets no evidence.
     """
 
-    settings = ("side", "width", "class_count", "rank", "masked")
+    settings: tuple[str, ...] = ("side", "width", "class_count", "rank", "masked")
 
     def __init__(
         self, side: str, width: int, class_count: int, rank: int, masked: bool = True, **kwargs: Any
@@ -77,13 +78,26 @@ class Probe(Evidence):
         half = ops.tensordot(components, self.quadratic, 1)  # [batch, rank, classes]
         return ops.matmul(directions, self.linear) + ops.sum(half * components[..., None], axis=1)
 
+    def has_content(self, posts: Labelled) -> np.ndarray:
+        return posts.has(self.side)
+
+    def vectors(self, posts: Labelled, positions: np.ndarray) -> np.ndarray:
+        return posts.pooled(self.side, positions)
+
+    def fit_directions(self, vectors: np.ndarray) -> None:
+        self.center.assign(ops.mean(ops.normalize(vectors, epsilon=EPSILON), axis=0))
+
     def fit(self, train: Labelled, dev: Labelled, target: Target) -> None:
-        """Regresses onto the centred labels, with the ridge that does best on dev."""
-        posts = np.random.default_rng(0).permutation(np.flatnonzero(train.has(self.side)))
+        """Regresses onto the centred labels, with the ridge that does best on dev, or without dev
+        on training posts that are left out one at a time."""
+        for weight in self.weights:
+            weight.assign(ops.zeros(weight.shape))
+        posts = np.random.default_rng(0).permutation(np.flatnonzero(self.has_content(train)))
         if not len(posts):
             return
         blocks = np.array_split(posts, math.ceil(len(posts) / BLOCK))
-        variance = self._fit_basis(train.pooled(self.side, blocks[0]))
+        sample = self.vectors(train, blocks[0])
+        variance = self._fit_basis(sample)
         if not variance:
             return
         shares = target.indicators(train.labels[posts], self.class_count).mean(axis=0)
@@ -91,13 +105,20 @@ class Probe(Evidence):
         def centred(labels: np.ndarray) -> np.ndarray:
             return target.centred(target.indicators(labels, self.class_count), shares).astype("f4")
 
-        linear = np.zeros((len(RIDGES), *self.linear.shape), "f4")
-        quadratic = np.zeros((len(RIDGES), *self.quadratic.shape), "f4")
+        judges = np.flatnonzero(self.has_content(dev))[:BLOCK]
+        ridges: Sequence[float] = RIDGES
+        if not len(judges):
+            kernel = self._kernel(sample[:LEFT_OUT_POSTS], variance)[0]
+            ridges = [_best_left_out(kernel, centred(train.labels[blocks[0][:LEFT_OUT_POSTS]]))]
+        linear = np.zeros((len(ridges), *self.linear.shape), "f4")
+        quadratic = np.zeros((len(ridges), *self.quadratic.shape), "f4")
         for block in blocks:
             wanted = centred(train.labels[block]) / len(blocks)
-            self._solve(train.pooled(self.side, block), wanted, variance, linear, quadratic)
-        judges = np.flatnonzero(dev.has(self.side))[:BLOCK]
-        dev_vectors = dev.pooled(self.side, judges)
+            solutions = self._solve(self.vectors(train, block), wanted, variance, ridges)
+            for at, (own_linear, own_quadratic) in enumerate(solutions):
+                linear[at] += own_linear
+                quadratic[at] += own_quadratic
+        dev_vectors = self.vectors(dev, judges)
 
         def use(ridge: int) -> None:
             self.linear.assign(linear[ridge])
@@ -107,38 +128,56 @@ class Probe(Evidence):
             use(ridge)
             return np.square(self.logits(dev_vectors) - centred(dev.labels[judges])).sum()
 
-        use(min(range(len(RIDGES)), key=dev_error) if len(judges) else len(RIDGES) // 2)
+        use(min(range(len(ridges)), key=dev_error) if len(judges) else 0)
 
     def _fit_basis(self, vectors: np.ndarray) -> float:
         """Returns the directions' total variance, or 0 if all posts look the same."""
-        sample = ops.normalize(vectors, epsilon=EPSILON).numpy()
-        center = sample.mean(axis=0)
-        sample -= center
-        variances, axes = np.linalg.eigh(sample.T @ sample / len(sample))
-        if variances.sum() < EPSILON:
+        self.fit_directions(vectors)
+        sample = self.directions(vectors).numpy()
+        variance = np.square(sample).sum() / len(sample)
+        if variance < EPSILON:
             return 0
-        self.center.assign(center)
-        self.basis.assign(axes[:, -self.rank :] / np.sqrt(variances[-self.rank :].sum()))
-        return variances.sum()
+        if len(sample) < self.width:  # The smaller of the two products has the same eigenvalues.
+            squares, mixtures = np.linalg.eigh(sample @ sample.T)
+            squares = squares[-self.rank :].clip(EPSILON * squares[-1])
+            axes = sample.T @ mixtures[:, -self.rank :] / np.sqrt(squares)
+        else:
+            squares, axes = (part[..., -self.rank :] for part in np.linalg.eigh(sample.T @ sample))
+        basis = axes / np.sqrt(squares.sum() / len(sample))
+        self.basis.assign(np.pad(basis, [(0, 0), (self.rank - basis.shape[1], 0)]))
+        return variance
 
-    def _solve(
-        self,
-        vectors: np.ndarray,
-        wanted: np.ndarray,
-        variance: float,
-        linear: np.ndarray,
-        quadratic: np.ndarray,
-    ) -> None:
-        """Adds one block's solution for each ridge to `linear` and `quadratic`."""
+    def _kernel(self, vectors: np.ndarray, variance: float) -> tuple[np.ndarray, ...]:
+        """Also returns what the duals are summed out over, for each of the two kinds of weight."""
         x = self.directions(vectors).numpy()  # [posts, width]
         p = x @ self.basis.numpy()  # [posts, rank]
-        scale = (1 - QUADRATIC_SHARE) / variance
-        kernel = scale * x @ x.T + QUADRATIC_SHARE * (p @ p.T) ** 2
+        scaled = (1 - QUADRATIC_SHARE) / variance * x
+        kernel = scaled @ x.T + QUADRATIC_SHARE * (p @ p.T) ** 2
         # Among near copies, an odd post's entry is so large that rounding would swallow the ridge.
-        diagonal = kernel.diagonal() * (1 + 1e-5)
-        for at, ridge in enumerate(RIDGES):
+        np.fill_diagonal(kernel, kernel.diagonal() * (1 + 1e-5))
+        return kernel, scaled, p
+
+    def _solve(
+        self, vectors: np.ndarray, wanted: np.ndarray, variance: float, ridges: Sequence[float]
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """One block's linear and quadratic weights, for each ridge."""
+        kernel, x, p = self._kernel(vectors, variance)
+        diagonal = kernel.diagonal().copy()
+        for ridge in ridges:
             np.fill_diagonal(kernel, diagonal + ridge)
             factor = linalg.cho_factor(kernel.T, lower=True, check_finite=False)
             duals = linalg.cho_solve(factor, wanted)
-            linear[at] += scale * x.T @ duals
-            quadratic[at] += QUADRATIC_SHARE * np.dstack([(p.T * dual) @ p for dual in duals.T])
+            yield x.T @ duals, QUADRATIC_SHARE * np.dstack([(p.T * dual) @ p for dual in duals.T])
+
+
+def _best_left_out(kernel: np.ndarray, wanted: np.ndarray) -> float:
+    """The ridge with the least leave-one-out error, which has a closed form."""
+    values, axes = np.linalg.eigh(kernel + 1)  # The constant refits the mean of the labels.
+    along = axes.T @ wanted
+
+    def error(ridge: float) -> float:
+        inverses = 1 / (values.clip(0) + ridge)
+        residuals = (axes * inverses) @ along / (np.square(axes) @ inverses)[:, None]
+        return np.square(residuals).sum()
+
+    return min(RIDGES, key=error)

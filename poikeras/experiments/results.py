@@ -5,7 +5,7 @@ Each `summary` is what `summarise` gives: a row for each system.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +23,7 @@ TITLES = {
     "macro_recall": "Recall",
     "accuracy": "Accuracy",
 }
+LABEL_SET_TITLES = TITLES | {"accuracy": "Exact match", "micro_f1": "Micro F1"}
 SIGNIFICANT_BELOW = 0.05
 DAGGER = "†"
 # pandas' own rules would need the LaTeX package booktabs.
@@ -36,13 +37,17 @@ def summarise(runs: dict[str, list[Result]], baseline: str) -> pd.DataFrame:
     rows = []
     for name, own in runs.items():
         row: dict[str, object] = {"system": name, "split": split, "seeds": seeds}
-        scores = {score: [run[split][score] for run in own] for score in TITLES}
+        scores = {score: [run[split][score] for run in own] for score in _titles(own[0][split])}
         for score, values in scores.items():
             row[score] = np.mean(values)
             row[f"{score}_std"] = np.std(values, ddof=1) if seeds > 1 else np.nan
         p = np.nan if name == baseline else p_value(scores["macro_f1"], reference)
         rows.append(row | {"baseline": baseline, "p_value": p})
     return pd.DataFrame(rows)
+
+
+def _titles(scores: Container[str]) -> dict[str, str]:
+    return LABEL_SET_TITLES if "micro_f1" in scores else TITLES
 
 
 def write_results(summary: pd.DataFrame, folder: Path) -> None:
@@ -76,7 +81,7 @@ def latex(summary: pd.DataFrame) -> str:
     style = _latex_style(_cells(summary)).set_table_styles(LATEX_RULES)
     # pandas escapes only cells, so the caption goes through a table of one cell.
     caption = _latex_style(pd.DataFrame([_caption(summary)])).hide(axis="columns").to_string()
-    alignment = "l" + "r" * (len(TITLES) + 1)
+    alignment = "l" + "r" * (len(_titles(summary)) + 1)
     table = style.to_latex(
         caption=caption.strip(), column_format=alignment, position_float="centering"
     )
@@ -118,13 +123,13 @@ def _cells(summary: pd.DataFrame) -> pd.DataFrame:
     lines = []
     for row in summary.to_dict("records"):
         cells = [row["system"]]
-        for score in TITLES:
+        for score in _titles(summary):
             spread = f" ({100 * row[f'{score}_std']:.2f})" if row["seeds"] > 1 else ""
             cells.append(f"{100 * row[score]:.2f}{spread}")
         if row["p_value"] < SIGNIFICANT_BELOW and row["macro_f1"] > _baseline_f1(summary):
             cells[1] += DAGGER
         lines.append([*cells, "" if pd.isna(row["p_value"]) else f"{row['p_value']:.2g}"])
-    return pd.DataFrame(lines, columns=["System", *TITLES.values(), "p"])
+    return pd.DataFrame(lines, columns=["System", *_titles(summary).values(), "p"])
 
 
 def _caption(summary: pd.DataFrame) -> str:

@@ -53,13 +53,18 @@ class AlbumInput(PhotoInput):
 
     def _photos_of(self, array: np.ndarray) -> list[np.ndarray]:
         """Of a post with none, it gives one that is empty."""
-        return np.split(array, max(len(array) // len(self._absent), 1))
+        return np.split(array, max(len(array) // self._steps(), 1))
 
     def pooled(self, array: np.ndarray) -> np.ndarray:
         return self.items(array).mean(axis=0, dtype=np.float32)
 
     def items(self, array: np.ndarray) -> np.ndarray:
-        return array[:: len(self._absent)]
+        return array[:: self._steps()]
+
+    def _steps(self) -> int:
+        """The length of one photo's array."""
+        encoder = self.image_encoder
+        return encoder.size if encoder.tuned else 1 + encoder.regions
 
     def pooling(self) -> PhotoAttention:
         return PhotoAttention(self.side, self.width)

@@ -4,17 +4,19 @@ import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from poikeras.cache.features import Rows
+from poikeras.cache.features import Request, Rows
 from poikeras.cache.packs import Store
 from poikeras.config.posts import PostConfig
+from poikeras.data.schema import kind_of
 from poikeras.encoders.layers import Encoder
-from poikeras.engines import Engine
+from poikeras.engines import ENGINES, Engine
 from poikeras.inputs.columns import column_named
 from poikeras.layers.base import Features, Tensors
 from poikeras.records.dataset import Dataset, in_lists
@@ -22,6 +24,8 @@ from poikeras.records.dataset import Dataset, in_lists
 STRINGS = tf.TensorSpec([None], tf.string)
 
 Arrays = dict[str, Any]
+
+_DIGESTS: dict[tuple[str, bytes], str] = {}
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,8 @@ class Input:
 
     @classmethod
     def create(cls, config: PostConfig, data: Dataset, earlier: Mapping[str, "Input"]) -> Self:
-        """Makes its layers. `earlier` has the model's inputs that come before it, by side."""
+        """Makes its layers. `earlier` has the model's inputs that come before it, by side. Under
+        its own side it may have another model's, whose `backbone` is the one that it needs."""
         raise NotImplementedError
 
     @property
@@ -94,6 +99,10 @@ class Input:
         """Inside the block, a trained model's input shares the cache with runs of this `config`."""
         yield
 
+    def backbone(self) -> keras.Model | None:
+        """Its frozen pretrained model, if `create` can share that with a new input."""
+        return None
+
     def survey(self, data: Dataset, rows: np.ndarray) -> np.ndarray | int:
         """Checks the rows before any is encoded. Returns about how many bytes each will take."""
         return 1000
@@ -104,6 +113,14 @@ class Input:
         batches = map(prepare, in_lists(data.values(self.column, rows)))
         arrays = (array for batch in batches for array in unpadded(batch["values"], batch["mask"]))
         return zip(rows, arrays, strict=True)
+
+    def request(self, data: Dataset, rows: np.ndarray, engine: str) -> Request:
+        """Asks the cache for these rows' arrays."""
+        keys, sizes = np.zeros(len(data), np.uint64), np.zeros(len(data), int)
+        keys[rows], sizes[rows] = data.digests(self.column, rows), self.survey(data, rows)
+        sizes[rows] *= data.has(self.column, rows)
+        compute = partial(self.compute, data, engine=ENGINES[engine])
+        return Request([kind_of(self.column), engine, self.recipe()], keys, sizes, compute)
 
     def check_cached(self, data: Dataset, rows: np.ndarray, store: Store) -> None:
         """Reports the posts whose content could not be read."""
@@ -142,6 +159,19 @@ class Input:
         """The vector of each of a post's pieces, such as its photos, [pieces, width]."""
         return self.pooled(array)[None]
 
+    @classmethod
+    def can_describe(cls, config: PostConfig) -> bool:
+        """Whether words can be put among its `pooled` vectors, so that descriptions apply."""
+        return False
+
+    def phrase_request(self, config: PostConfig, phrases: Dataset) -> Request:
+        """For the phrases in its column of this data set. Each array starts with the vector."""
+        return self.request(phrases, np.arange(len(phrases)), config.engine)
+
+    def expected_vector(self, mean_phrase: np.ndarray) -> np.ndarray:
+        """The mean of posts' unit vectors, as far as that of the phrases tells it."""
+        return mean_phrase
+
     def pooling(self) -> Any:
         """A `Pooling` that the head needs, before its fusion can read this input."""
         return None
@@ -178,10 +208,20 @@ def in_half_precision(steps: tf.Tensor, vector: tf.Tensor) -> tf.Tensor:
 
 def weights_digest(model: keras.Model) -> str:
     """It is part of a recipe, so that cached features can't outlive an edit to a local encoder."""
-    digest = hashlib.sha256(repr([type(model).__name__, simple_config(model)]).encode())
-    for weight in model.weights:
-        digest.update(weight.numpy().tobytes())
-    return digest.hexdigest()
+    kind = repr([type(model).__name__, simple_config(model)])
+    key = kind, weights_fingerprint(model)
+    if key not in _DIGESTS:
+        digest = hashlib.sha256(kind.encode())
+        for weight in model.weights:
+            digest.update(weight.numpy().tobytes())
+        _DIGESTS[key] = digest.hexdigest()
+    return _DIGESTS[key]
+
+
+def weights_fingerprint(model: keras.Model) -> bytes:
+    """It changes with any weight, and takes a tenth of the time of a digest."""
+    flat = (tf.reshape(weight.value, [1, -1]) for weight in model.weights)
+    return b"".join(tf.fingerprint(values).numpy().tobytes() for values in flat)
 
 
 def simple_config(layer: keras.layers.Layer) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import tensorflow as tf
 from PIL import Image
 
 from poikeras import progress
-from poikeras.cache.features import Rows
+from poikeras.cache.features import Request, Rows
 from poikeras.cache.packs import Store
 from poikeras.config.posts import PostConfig
 from poikeras.data.albums import unpack_photos
@@ -19,6 +19,7 @@ from poikeras.data.photo_reader import Failures
 from poikeras.data.photos import UNDECODED
 from poikeras.encoders.layers import ImageEncoder
 from poikeras.encoders.pretrained import announce, load_image_encoder
+from poikeras.encoders.siglip_text import caption_vectors, has_text_tower
 from poikeras.engines import Engine
 from poikeras.inputs import base
 from poikeras.inputs.average_image import AverageImage
@@ -33,6 +34,7 @@ IMAGE_BATCH = 16
 AVERAGED_PHOTOS = 512
 HIDDEN_GRID = 3
 HIDDEN_GREY = 128
+CAPTION = "This is a photo of {}."
 
 
 class PhotoInput(Input):
@@ -45,9 +47,12 @@ class PhotoInput(Input):
     @classmethod
     def create(cls, config: PostConfig, data: Dataset, earlier: Mapping[str, Input]) -> Self:
         announce("Image", config.image_encoder, tuned=config.tune_image)
-        encoder = load_image_encoder(
-            config.image_encoder, grid=config.grid, tuned=config.tune_image
-        )
+        if isinstance(lender := earlier.get(cls.side), PhotoInput) and not config.tune_image:
+            encoder = lender.image_encoder.sharing_backbone(grid=config.grid)
+        else:
+            encoder = load_image_encoder(
+                config.image_encoder, grid=config.grid, tuned=config.tune_image
+            )
         return cls(decoder=ImageDecoder(encoder.size), image_encoder=encoder)
 
     @property
@@ -57,6 +62,9 @@ class PhotoInput(Input):
     @property
     def pooled_width(self) -> int | None:
         return None if self.image_encoder.tuned else self.width
+
+    def backbone(self) -> Any:
+        return self.image_encoder.backbone if self.pooled_width else None
 
     def prepare(self, strings: tf.Tensor) -> Tensors:
         pixels, present = self.decoder(strings)
@@ -150,6 +158,26 @@ class PhotoInput(Input):
 
     def neutral_vector(self) -> np.ndarray:
         return self.image_encoder.average_vector.numpy()
+
+    @classmethod
+    def can_describe(cls, config: PostConfig) -> bool:
+        """A class's name alone is not worth loading a text tower for."""
+        is_wanted = bool(config.classes) and not config.tune_image
+        return is_wanted and has_text_tower(config.image_encoder)
+
+    def phrase_request(self, config: PostConfig, phrases: Dataset) -> Request:
+        def compute(rows: np.ndarray) -> Rows:
+            captions = [CAPTION.format(text.decode()) for text in phrases.values(self.column, rows)]
+            vectors = caption_vectors(config.image_encoder, captions)
+            assert vectors is not None
+            return zip(rows, vectors[:, None], strict=True)
+
+        keys = phrases.digests(self.column, np.arange(len(phrases)))
+        sizes = np.full(len(phrases), 4 * self.width)
+        return Request([CAPTION, self.recipe()], keys, sizes, compute)
+
+    def expected_vector(self, mean_phrase: np.ndarray) -> np.ndarray:
+        return np.zeros_like(mean_phrase)  # Photos and captions lie in cones of their own.
 
     def parts(self, value: bytes, prepared: Arrays, attention: np.ndarray | None) -> list[Part]:
         side = HIDDEN_GRID if attention is None else math.isqrt(len(attention))

@@ -26,7 +26,6 @@ from poikeras.records.dataset import Dataset, in_lists
 from poikeras.threads import BATCHES_IN_FLIGHT, map_ahead
 
 MARKER_TOKENS = 2  # The start and the end, which even an empty text has.
-MIN_TOKEN_LIMIT = 64
 MAX_TOKEN_LIMIT = 512
 UNREADABLE_ABOVE = 0.25  # The share of the tokens that may be unknown.
 TEXT_BATCH = 32
@@ -48,12 +47,16 @@ class TextInput(Input):
     @classmethod
     def create(cls, config: PostConfig, data: Dataset, earlier: Mapping[str, Input]) -> Self:
         announce("Text", config.text_encoder, tuned=config.tune_text)
-        vocabulary, encoder = load_text_encoder(
-            config.text_encoder,
-            pooling=config.text_pooling,
-            tuned=config.tune_text,
-            tuned_layers=config.tuned_layers,
-        )
+        if isinstance(lender := earlier.get(cls.side), TextInput) and not config.tune_text:
+            vocabulary = lender.tokenizer.vocabulary
+            encoder = lender.text_encoder.sharing_backbone(pooling=config.text_pooling)
+        else:
+            vocabulary, encoder = load_text_encoder(
+                config.text_encoder,
+                pooling=config.text_pooling,
+                tuned=config.tune_text,
+                tuned_layers=config.tuned_layers,
+            )
         limit = _most_tokens(config, encoder)
         return cls.of_vocabulary(vocabulary, limit, config.name_emoji, text_encoder=encoder)
 
@@ -66,6 +69,10 @@ class TextInput(Input):
             normalizer=normalizer, tokenizer=Tokenizer(vocabulary, limit), longest=limit, **layers
         )
 
+    @classmethod
+    def can_describe(cls, config: PostConfig) -> bool:
+        return not config.tune_text
+
     @property
     def width(self) -> int | None:
         return self.text_encoder.width
@@ -73,6 +80,9 @@ class TextInput(Input):
     @property
     def pooled_width(self) -> int | None:
         return None if self.tuned_encoders() else self.width
+
+    def backbone(self) -> Any:
+        return self.text_encoder.backbone if self.pooled_width else None
 
     def prepare(self, strings: tf.Tensor) -> Tensors:
         token_ids, mask = self.tokenizer(self.normalizer(strings))
@@ -169,15 +179,15 @@ class TextInput(Input):
         lengths = self._lengths[rows] + MARKER_TOKENS
         longest = self._lengths.max() + MARKER_TOKENS
         room = longest if self.pooled_width else np.quantile(lengths, 0.999)
-        limit = config.max_tokens or max(MIN_TOKEN_LIMIT, 32 * math.ceil(room / 32))
+        limit = config.max_tokens or max(config.least_token_limit, 32 * math.ceil(room / 32))
         limit = min(limit, self.longest)
         self.tokenizer.max_tokens = limit
-        total = self._lengths[rows].sum()
+        total = max(self._lengths[rows].sum(), 1)
         unknown = float(self._unknown[rows].sum() / total)
         truncated = float(np.maximum(lengths - limit, 0).sum() / total)
+        name = data.details.get("schema", {}).get("columns", {}).get(self.column, self.column)
         progress.say(
-            f"Tokens of the {self.column}: {unknown:.2%} unknown, "
-            f"{truncated:.2%} cut off at {limit}."
+            f"Tokens of the {name}: {unknown:.2%} unknown, {truncated:.2%} cut off at {limit}."
         )
         return {"tokens": {"unknown": unknown, "truncated": truncated}, "token_limit": limit}
 

@@ -53,15 +53,15 @@ class Fallbacks(StoredLayer):
 
     def replaces(self, features: Features) -> Tensor:
         """Which posts don't keep the head's scores, [batch]."""
-        needed = [_has_content(features, side) for side in self.mixers()]
-        return ~reduce(ops.logical_and, needed, _has_content(features))
+        needed = [has_content(features, side) for side in self.mixers()]
+        return ~reduce(ops.logical_and, needed, has_content(features))
 
     def call(self, scores: Tensor, features: Features) -> Tensor:
         for side, mixer in reversed(self.mixers().items()):  # Having no text counts for more.
             scores = ops.where(
-                _has_content(features, side)[:, None], scores, mixer(scores, features)
+                has_content(features, side)[:, None], scores, mixer(scores, features)
             )
-        return ops.where(_has_content(features)[:, None], scores, self.frequencies)
+        return ops.where(has_content(features)[:, None], scores, self.frequencies)
 
     def compute_output_spec(self, scores: keras.KerasTensor, features: Any) -> keras.KerasTensor:
         return keras.KerasTensor(scores.shape)
@@ -71,7 +71,7 @@ class Fallbacks(StoredLayer):
         return super().from_config(updated_fallbacks(config))
 
 
-def _has_content(features: Features, kind: str | None = None) -> Tensor:
+def has_content(features: Features, kind: str | None = None) -> Tensor:
     """On any side, or on any of one kind."""
     sides = [side for side in features if kind in (None, kind_of(side))]
     return reduce(

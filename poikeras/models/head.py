@@ -118,6 +118,10 @@ class Head(StoredLayer):
         logits += target.loss_bias(self.class_bias)
         return outputs | {"logits": logits, "scores": self.fuser.join_votes(votes, features)}
 
+    def fusion_counts(self) -> bool:
+        """Whether the fusion has any weight in the scores. Without labels it has none."""
+        return not self.probes or self.probes.weights_by_title()["fusion"] > 0
+
     def mixed(self, scores: Tensor, features: Features) -> Tensor:
         return self.probes(scores, features) if self.probes else scores
 

@@ -63,6 +63,9 @@ class PostModel(ServedModel):
         read = {one.side: one.column for one in self.post_inputs}
         return {"text": "text", "image": "image"} | read
 
+    def inputs_by_side(self) -> dict[str, Input]:
+        return {one.side: one for one in self.post_inputs}
+
     def prepare(self, posts: Tensors) -> Features:
         """`example` keeps the raw posts, so that even a model without inputs knows their number."""
         prepared = {one.side: one.prepare(posts[one.column]) for one in self.post_inputs}

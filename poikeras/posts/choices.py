@@ -2,24 +2,26 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from poikeras import progress
-from poikeras.catalog import FUSIONS
-from poikeras.config.posts import PostConfig
+from poikeras.catalog import FUSIONS, input_class
+from poikeras.config.posts import FEW_LABELS, PostConfig
+from poikeras.data.descriptions import name_has_words
 from poikeras.data.language import MULTILINGUAL_ABOVE
-from poikeras.data.schema import Schema
 from poikeras.errors import PoikerasError
 from poikeras.posts.source import PostSet
 
 TUNED_FROM = 1200  # Training posts. With a third as many, tuning lost 16 points of macro F1.
+ROOMY_TOKEN_LIMIT = 512
 
 
 def with_present_modalities(config: PostConfig, posts: PostSet) -> PostConfig:
     """A fusion of texts and photos becomes a model of one, if no training post has the other."""
     if FUSIONS[config.fusion].columns != ["text", "image"]:
         return config
-    present = [
-        name for name in ("text", "image") if posts.may_have(name, posts.splits["train"]).any()
-    ]
+    rows = posts.learning_rows()
+    present = [name for name in ("text", "image") if posts.may_have(name, rows).any()]
     if len(present) != 1:
         return config
     lacking = "a photo" if present == ["text"] else "a text"
@@ -29,13 +31,12 @@ def with_present_modalities(config: PostConfig, posts: PostSet) -> PostConfig:
 
 def suited_to_posts(config: PostConfig, posts: PostSet) -> PostConfig:
     """Tunes only on enough texts, and picks the text encoder by their language."""
-    entry, train = FUSIONS[config.fusion], posts.splits["train"]
+    entry, train = FUSIONS[config.fusion], posts.splits.get("train", np.zeros(0, int))
     if entry.own_encoder:
         return config
     reads_text = "text" in entry.columns
     post_count = len(train) if config.subset == "all" else posts.may_have("image", train).sum()
-    may_skip_tuning = config.preset == "best" and "epochs" not in config.given
-    if may_skip_tuning and (post_count < TUNED_FROM or not reads_text):
+    if config.may_skip_tuning() and (post_count < TUNED_FROM or not reads_text):
         progress.say(
             f"Tuning needs {TUNED_FROM:,} training texts or more, so this run uses the "
             "default preset, with best's encoders. To tune anyway, give --epochs."
@@ -54,14 +55,33 @@ def suited_to_posts(config: PostConfig, posts: PostSet) -> PostConfig:
     return config
 
 
-def with_schema(config: PostConfig, schema: Schema) -> PostConfig:
+def with_schema(config: PostConfig, posts: PostSet) -> PostConfig:
     """Fills in the fields that follow the table."""
+    schema = posts.schema
     if FUSIONS[config.fusion].own_encoder and schema.more_texts:
         raise PoikerasError(f"The fusion {config.fusion!r} reads one text a post.")
-    return replace(
+    config = replace(
         config,
         more_texts=tuple(schema.more_texts),
         several_photos=schema.several_photos,
         has_metadata=bool(schema.metadata),
         target="several_labels" if schema.several_labels else "one_label",
+        classes=posts.details.get("descriptions") or None,
     )
+    is_few = len(posts.splits.get("train", ())) < FEW_LABELS and "dev" not in posts.splits
+    if is_few and not config.tune_text:  # So few texts don't show how long a text can be.
+        config = replace(config, least_token_limit=ROOMY_TOKEN_LIMIT)
+    if config.classes or (is_few and all(map(name_has_words, posts.classes))):
+        config = replace(config, described_sides=_sides_to_describe(config))
+    return config
+
+
+def _sides_to_describe(config: PostConfig) -> tuple[str, ...]:
+    kinds = map(input_class, config.input_names())
+    sides = tuple(kind.side for kind in kinds if kind.can_describe(config))
+    if config.classes and not sides:
+        raise PoikerasError(
+            "--classes needs a frozen text encoder, or a frozen SigLIP for photos, and this run "
+            f"has neither: it has the preset {config.preset} and the fusion {config.fusion}."
+        )
+    return sides

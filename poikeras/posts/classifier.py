@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from poikeras.analysis import shares
+from poikeras.analysis.acceptance import accepted_predictions
 from poikeras.analysis.explanation import Explanation
 from poikeras.config.posts import PostConfig
 from poikeras.data.schema import by_role
@@ -38,22 +39,51 @@ class PostClassifier(Estimator):
         y: Any = None,
         *,
         groups: Any = None,
+        labels: Any = None,
         out: StrPath | None = None,
         overwrite: bool = False,
     ) -> Self:
         """Trains a model.
 
         Args:
-            X: The posts, or a records folder. Without it: the demo set.
+            X: The posts, or a records folder. Without it: the demo set, or with `classes` none.
             y: Their labels: one each, or several as lists or as a matrix of 0 and 1. With it, no
                 test split is held out. Without it, the labels and any splits are columns of `X`.
             groups: With `y`, a value for each post. Those with one value are not parted.
+            labels: A file or DataFrame from `review`, or a list of them, to go over those of `X`.
             out: A run folder to write. A killed run resumes when it is repeated.
             overwrite: Whether a run in `out` may be replaced.
         """
-        if y is None and not isinstance(X, pd.DataFrame | str | os.PathLike | None):
+        needs_y = self.classes is None and labels is None
+        if y is None and needs_y and not isinstance(X, pd.DataFrame | str | os.PathLike | None):
             raise PoikerasError("A list of texts needs y, their labels.")
-        return self._fit(X, y, groups, out, overwrite)
+        return self._fit(X, y, groups, out, overwrite, labels=_listed(labels))
+
+    def accept(self, X: Any, *, max_error: float) -> pd.DataFrame:
+        """Predictions for the posts in `X`, with the columns `confidence` and `accepted`.
+
+        Args:
+            X: The posts.
+            max_error: The largest share of the accepted answers that may be wrong, such as 0.1.
+        """
+        with self._speaking_python():
+            return accepted_predictions(self._run(), self._queries(X), max_error)
+
+    def review(self, X: Any, *, labels: Any = None, count: int = 50) -> pd.DataFrame:
+        """The labels most likely to be wrong, and then the posts most worth labelling.
+
+        Fill in its column `label`, and give it to `fit` as `labels`.
+
+        Args:
+            X: The posts, with or without a column of labels.
+            labels: Earlier such tables, as `fit` takes them.
+            count: The most posts to list of each kind.
+        """
+        with self._speaking_python():
+            posts, config = self._examples(X), self._reading()
+            return TASK.review(
+                self._run(), posts, config, labels=_listed(labels) or [], count=count
+            )
 
     def embed(self, X: Any) -> np.ndarray:
         """The fused vectors of the posts in `X`, as the classifier sees them, [rows, width]."""
@@ -126,6 +156,10 @@ class PostClassifier(Estimator):
                 raise PoikerasError(f"{wanted} X[{position}] is of type {type(text).__name__}.")
         own_names = self.columns if isinstance(self.columns, dict) else {}
         return pd.DataFrame({by_role(own_names).get("text", "text"): texts}, dtype=object)
+
+
+def _listed(labels: Any) -> list[Any] | None:
+    return labels if labels is None or isinstance(labels, list) else [labels]
 
 
 load = PostClassifier.load

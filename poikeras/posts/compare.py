@@ -48,7 +48,7 @@ def compare(config: PostConfig, data: Any, out: Path, comparison: Comparison) ->
         if all(map(all, found.values())):
             table = results.markdown(results.summarise(found, baseline))
             return f"{table}\n{folder.STORED_NOTICE}"
-    with open_posts(data, config, fusions) as posts:
+    with open_posts(data, config, fusions, needs_dev=True) as posts:
         experiment = Experiment(out, description, posts.digest())
         runs: dict[str, list[Result]] = {name: [] for name in systems}
         for number, (name, seed) in enumerate(product(systems, seeds), 1):

@@ -23,6 +23,7 @@ from poikeras.errors import PoikerasError, require_choice
 from poikeras.posts.queries import PostQueries
 from poikeras.runs.folder import FINGERPRINTS
 from poikeras.runs.run import Run
+from poikeras.scoring.held_out import how_scored, shown_reports
 from poikeras.scoring.targets import TARGETS, Target
 
 SEEN_SPLITS = ("train", "dev")  # The model was fitted to the one, and chosen by the other.
@@ -158,7 +159,10 @@ def reports_by_split(*arguments: Any) -> dict[str, dict[str, Any]]:
 
 
 def print_training(metrics: dict[str, Any]) -> None:
-    print_scores({split: metrics[split] for split in ("dev", "test") if split in metrics})
+    if reports := shown_reports(metrics):
+        print_scores(reports)
+    if line := how_scored(metrics):
+        print(line)
 
 
 def print_evaluation(reports: dict[str, Any]) -> None:

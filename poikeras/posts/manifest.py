@@ -50,6 +50,8 @@ class Manifest:
         posts = sum(counts.posts for counts in self.splits.values())
         images = sum(counts.with_image for counts in self.splits.values())
         skipped = self.skipped_blank_labels
+        if not posts:
+            return f"{len(self.classes)} classes, and no labelled post."
         return (
             f"{posts:,} posts in {len(self.classes)} classes ({sizes}); "
             f"{images / posts:.0%} have an image."
@@ -58,6 +60,8 @@ class Manifest:
 
     def overview(self) -> str:
         """The summary and a small table of the classes, for the screen."""
+        if not self.splits:
+            return self.summary()
         lines = [self.summary(), "".join(f"{name:>9}" for name in self.splits)]
         for label in self.classes[:SHOWN_CLASSES]:
             counts = "".join(f"{split.classes[label]:>9,}" for split in self.splits.values())

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -113,7 +114,10 @@ def one_query(backend: Backend, cells: Mapping[str, Any], config: PostConfig) ->
     roles = {role: role for role in ("text", "image", *schema.more_texts)}
     layout = Layout(columns=roles, objects=config.objects, reads=backend.inputs, schema=schema)
     frame = pd.DataFrame({name: pd.Series([cell], dtype=object) for name, cell in row.items()})
-    post = replace(read_posts(frame, layout, labelled=False), source="The post")
+    try:
+        post = replace(read_posts(frame, layout, labelled=False), source="The post")
+    except PoikerasError as error:  # The user gave no table.
+        raise PoikerasError(re.sub(r"^DataFrame, row 0\b", "The post", str(error))) from None
     reader = PhotoReader(post)
     (photos,) = reader.read([0])
     for problem in reader.described():

@@ -1,7 +1,8 @@
 """What to look at next in a table: the labels that may be wrong, and the posts to label."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -25,7 +26,9 @@ from poikeras.data.schema import Schema
 from poikeras.data.splits import indicators_of
 from poikeras.errors import PoikerasError, listing
 from poikeras.inputs.columns import column_named
+from poikeras.models.post_model import PostModel
 from poikeras.posts.evaluation import SEEN_SPLITS
+from poikeras.posts.second_opinion import cross_validated_scores
 from poikeras.posts.source import TableContent
 from poikeras.records.dataset import NO_LABEL, Dataset, photo_keys
 from poikeras.runs.folder import FINGERPRINTS
@@ -76,13 +79,14 @@ def review_posts(
     if not fusion.inputs:
         raise PoikerasError("This run reads no post, so it can't review any. Use another --fusion.")
     layout = _layout(run, config, labels if isinstance(labels, list | tuple) else [labels])
+    model = read_model(run.folder) if run.folder else run.model
     with FeatureCache().scratch() as scratch, (scratch / "spool").open("w+b") as spool:
         posts = read_labelled(table, layout, scratch)
         keys = read_keys(table, layout)
         key_texts = np.array(keys.keys(), object)
         positions = _worth_scoring(posts, key_texts)
         data = _as_dataset(posts.select(positions), run, spool)
-        found, sides = _score(run, data, posts.select(positions), positions)
+        found, sides = _score(run, model, data, posts.select(positions), positions)
     several, is_open = posts.schema.several_labels, ~found.is_labelled & (found.seen_in == "")
     is_open &= np.any([present for _, present in sides], axis=0)
     vectors = joined_vectors(sides)
@@ -95,7 +99,7 @@ def review_posts(
         several=several,
         seed=config.seed,
     )
-    found = _with_held_out_scores(found)
+    found = _with_held_out_scores(found, partial(cross_validated_scores, run, model, table, layout))
     suspects = _suspects(found, shown_suspects(keys, layout), several=several)
     if len(suspects) > count:
         progress.say(f"{len(suspects):,} labels are suspect. A larger --count lists more of them.")
@@ -142,10 +146,9 @@ def _as_dataset(posts: Posts, run: Run, spool: BinaryIO) -> Dataset:
 
 
 def _score(
-    run: Run, data: Dataset, posts: Posts, positions: np.ndarray
+    run: Run, model: PostModel, data: Dataset, posts: Posts, positions: np.ndarray
 ) -> tuple[Reviewed, list[tuple[np.ndarray, np.ndarray]]]:
     """With the run's own model. It gives the vectors of each side too."""
-    model = read_model(run.folder) if run.folder else run.model
     stored = {name: one for name, one in run.options().items() if not isinstance(one, NotStored)}
     rows = np.arange(len(data))
     scores, sides = scores_and_vectors(model, PostConfig.create(**stored), data, rows)
@@ -180,12 +183,15 @@ def _seen_in(run: Run, data: Dataset, posts: Posts) -> np.ndarray:
     return recognise(identities, data.values("image", rows), known)
 
 
-def _with_held_out_scores(found: Reviewed) -> Reviewed:
+def _with_held_out_scores(
+    found: Reviewed, cross_validate: Callable[[Sequence[str]], np.ndarray]
+) -> Reviewed:
     """The run has learnt the labels that it was trained on, so its scores can't judge those."""
     is_learnt = found.is_labelled & np.isin(found.seen_in, SEEN_SPLITS)
-    if is_learnt.any():
-        progress.say(f"The {is_learnt.sum():,} labels that the run has learnt are not checked.")
-    return replace(found, scores=np.where(is_learnt[:, None], np.nan, found.scores))
+    scores = np.where(is_learnt[:, None], np.nan, found.scores)
+    if is_learnt.any() and found.labels.any(axis=0).sum() > 1:
+        scores[is_learnt] = cross_validate(found.classes)[found.positions[is_learnt]]
+    return replace(found, scores=scores)
 
 
 def _suspects(found: Reviewed, shown: np.ndarray, *, several: bool) -> np.ndarray:

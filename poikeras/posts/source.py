@@ -3,10 +3,10 @@
 import hashlib
 import math
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,6 +17,7 @@ from poikeras import progress
 from poikeras.cache.features import FeatureCache
 from poikeras.config.posts import PostConfig
 from poikeras.data.demo import write_demo
+from poikeras.data.groups import name_groups
 from poikeras.data.labels import Label, inferred_values
 from poikeras.data.language import foreign_share
 from poikeras.data.layout import SPLITS, Layout
@@ -25,10 +26,17 @@ from poikeras.data.photo_reader import PhotoReader
 from poikeras.data.posts import Posts, whole_texts, without_photos
 from poikeras.data.recognition import Identities, read_labelled
 from poikeras.data.schema import Schema
+from poikeras.data.sides import draw_lots
 from poikeras.data.splits import SplitPosts, indicators_of, split_posts
 from poikeras.errors import PoikerasError
 from poikeras.files import StrPath, require_space
 from poikeras.inputs.columns import column_named
+from poikeras.posts.described import (
+    Descriptions,
+    descriptions_of,
+    phrases_as_posts,
+    with_described_names,
+)
 from poikeras.posts.manifest import Manifest
 from poikeras.posts.records import manifest_of, object_widths, one_width
 from poikeras.posts.table_notices import table_notices
@@ -38,6 +46,7 @@ from poikeras.records.location import Location
 from poikeras.runs.task import WithLabels
 
 LANGUAGE_SAMPLE = 2000
+TYPICAL_POSTS = 300  # Their mean is all that a run takes from them.
 DEMO_NOTICE = (
     "No --data was given, so this run uses generated DEMO DATA, and its scores say nothing about "
     "real posts. For your own, pass --data posts.csv: a table with the columns text and label, "
@@ -96,12 +105,21 @@ class PostSet(Dataset):
     @cached_property
     def foreign_share(self) -> float:
         """The share of the training texts that is not English, from an evenly spaced sample."""
-        texts = whole_texts(self.rows).to_numpy()[self.splits["train"]]
-        return foreign_share(texts[:: math.ceil(len(texts) / LANGUAGE_SAMPLE)].tolist())
+        texts = whole_texts(self.rows).to_numpy()[self.learning_rows()]
+        return foreign_share(texts[:: math.ceil(len(texts) / LANGUAGE_SAMPLE) or 1].tolist())
 
     def identities(self, rows: np.ndarray, reads: Collection[str]) -> Identities:
         photos = photo_keys(self.digests("image", rows))
         return Identities.of(self.rows.iloc[rows], photos, reads)
+
+    def groups(self, rows: np.ndarray, reads: Collection[str]) -> np.ndarray:
+        """The name of each labelled row's group. A table's also link photos that look alike."""
+        identities = self.identities(rows, reads)
+        if not self.table:
+            return identities.groups()
+        labelled = np.flatnonzero(self.rows["label"] != NO_LABEL)
+        photos = np.array(self.table.photo_keys, object)[np.searchsorted(labelled, rows)]
+        return name_groups(identities.rows, photos.tolist(), by_text=identities.by_text)
 
     def digest(self, columns: Collection[str] = ()) -> str:
         """Changes with any split's posts, or with their content in these other `columns`."""
@@ -141,21 +159,34 @@ class TableContent:
 
 
 @contextmanager
-def open_posts(data: Any, config: PostConfig, fusions: Collection[str]) -> Iterator[PostSet]:
-    """For runs of these fusions. No copy of the posts is left afterwards."""
+def open_posts(
+    data: Any, config: PostConfig, fusions: Collection[str], *, needs_dev: bool = False
+) -> Iterator[PostSet]:
+    """For runs of these fusions. No copy of the posts is left afterwards.
+
+    Unless it `needs_dev`, a table of few labels gets no dev or test split.
+    """
     layout = Layout.of(config).for_fusions(fusions, by_photo=config.subset != "all")
+    descriptions = descriptions_of(config)
+    layout = replace(layout, labels=config.labels, needs_labels=not descriptions)
     with FeatureCache().scratch() as scratch, (scratch / "spool").open("w+b") as spool:
-        if data is None:
+        if data is None and descriptions:
+            data = phrases_as_posts(descriptions, layout)
+        elif data is None:
             progress.say(DEMO_NOTICE)
             data = write_demo(scratch / "demo")
         if isinstance(data, str | os.PathLike) and Location(data).is_dir():
             if config.objects:
                 raise PoikerasError("Records hold their own objects. Give --objects to `records`.")
+            if descriptions or config.labels:
+                raise PoikerasError("--classes and --labels go with a table, and not with records.")
             posts = read_records(data)
             progress.say(posts.check_content().overview())
             yield posts
         else:
-            yield _from_table(data, layout, config.split_seed, scratch, spool)
+            whole_below = 0 if needs_dev else config.whole_below()
+            split = partial(split_posts, seed=config.split_seed, whole_below=whole_below)
+            yield _from_table(data, layout, descriptions, split, scratch, spool)
 
 
 def read_records(folder: StrPath) -> PostSet:
@@ -192,15 +223,26 @@ def _small_columns(schema: Schema) -> list[str]:
     return [*schema.more_texts, *(["metadata"] if schema.metadata else [])]
 
 
-def _from_table(data: Any, layout: Layout, seed: int, scratch: Path, spool: BinaryIO) -> PostSet:
-    by_text = "text" in layout.reads
-    if isinstance(data, WithLabels):
-        posts, labels = _labelled_posts(data, layout, scratch), data.labels
-        split = replace(split_posts(posts, seed, by_text=by_text, dev_only=True), classes=[*labels])
-    else:
-        posts = read_labelled(data, layout, scratch)
-        labels = posts.label_values
-        split = split_posts(posts, seed, by_text=by_text)
+def _from_table(
+    data: Any,
+    layout: Layout,
+    descriptions: Descriptions,
+    split_up: Callable[..., SplitPosts],
+    scratch: Path,
+    spool: BinaryIO,
+) -> PostSet:
+    has_y = isinstance(data, WithLabels)
+    posts = (
+        _labelled_posts(data, layout, scratch) if has_y else read_labelled(data, layout, scratch)
+    )
+    if descriptions:
+        posts = with_described_names(posts, descriptions)
+    labels = posts.label_values
+    split = split_up(posts, by_text="text" in layout.reads, dev_only=has_y, described=descriptions)
+    if has_y:  # scikit-learn sorts numbers as numbers.
+        split = replace(
+            split, classes=sorted(labels, key=labels.__getitem__) if descriptions else [*labels]
+        )
     reader = PhotoReader(split.posts)
     reader.failures()  # It refuses at once a table of which many photos are missing.
     require_space(scratch, reader.total_bytes, "The photos")
@@ -220,7 +262,11 @@ def _from_table(data: Any, layout: Layout, seed: int, scratch: Path, spool: Bina
         classes=split.classes,
         splits=splits,
         content=TableContent(posts, spool),
-        details={"object_width": one_width(object_widths(split.posts))},
+        details={
+            "object_width": one_width(object_widths(split.posts)),
+            "descriptions": descriptions,
+        },
+        unlabelled=_typical_rows(posts) if descriptions else np.zeros(0, int),
         labels_as_given=[labels[name] for name in split.classes],
         schema=posts.schema,
         label_sets=label_sets,
@@ -228,8 +274,18 @@ def _from_table(data: Any, layout: Layout, seed: int, scratch: Path, spool: Bina
     )
 
 
+def _typical_rows(posts: Posts) -> np.ndarray:
+    """A sample of the unlabelled posts that are not held out. More labels change little of it."""
+    rows = posts.rows
+    free = np.flatnonzero((rows["label"] == "") & rows["split"].isin(["", "train"]))
+    lots = draw_lots((rows["id"] + whole_texts(rows)).to_numpy()[free].tolist(), seed=0)
+    return np.sort(free[np.argsort(lots)[:TYPICAL_POSTS]])
+
+
 def _labelled_posts(data: WithLabels, layout: Layout, scratch: Path) -> Posts:
     """The given labels are kept exactly. The DataFrame's own labels and splits are ignored."""
+    if layout.labels:
+        raise PoikerasError("Give the labels either as y or as labels, and not both.")
     cells: dict[str, Any] = {"label": "unread", "split": ""}
     if data.groups is not None:
         cells["group"] = pd.Series(data.groups, dtype=object).to_numpy()
@@ -237,4 +293,5 @@ def _labelled_posts(data: WithLabels, layout: Layout, scratch: Path) -> Posts:
     columns = {**layout.columns, **{role: f"given {role}" for role in cells}}
     posts = read_labelled(frame, replace(layout, columns=columns, label_separator=None), scratch)
     posts.rows["label"] = np.array(data.names, dtype=object)
-    return replace(posts, schema=replace(posts.schema, several_labels=data.form != "one"))
+    schema = replace(posts.schema, several_labels=data.form != "one")
+    return replace(posts, schema=schema, label_values=data.labels)

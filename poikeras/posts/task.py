@@ -20,4 +20,5 @@ TASK = Task(
     compare=deferred("poikeras.posts.compare:compare"),
     tune=deferred("poikeras.posts.tune:tune"),
     explain=deferred("poikeras.posts.queries:explain_post"),
+    review=deferred("poikeras.posts.review:review_posts"),
 )

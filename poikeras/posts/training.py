@@ -2,11 +2,12 @@
 
 import json
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
+import pandas as pd
 
 from poikeras.catalog import FUSIONS
 from poikeras.config.posts import PostConfig
@@ -15,9 +16,12 @@ from poikeras.data.recognition import remember
 from poikeras.data.writers import format_table
 from poikeras.deploy.bulk import prediction_table
 from poikeras.errors import PoikerasError
-from poikeras.evidence.mixer import Scored
+from poikeras.inputs.base import Input
 from poikeras.models.post_model import PostModel
 from poikeras.posts.choices import suited_to_posts, with_present_modalities, with_schema
+from poikeras.posts.described import descriptions_of
+from poikeras.posts.folds import folds_of, without_dev
+from poikeras.posts.scoring import Judge, answers_of, out_of_fold_table
 from poikeras.posts.source import PostSet, open_posts
 from poikeras.runs import folder as run_folder
 from poikeras.runs.run import Run, describe_run
@@ -26,9 +30,9 @@ from poikeras.scoring.targets import TARGETS, Target
 from poikeras.training.checkpoint import Checkpoint
 from poikeras.training.devices import Devices, visible_devices
 from poikeras.training.encoding import PostBatches, encode, load_inputs
-from poikeras.training.final_stages import final_scores
 from poikeras.training.head_fitting import fit_head
 from poikeras.training.identity import run_identity
+from poikeras.training.lending import as_if_loaded, note_origins
 from poikeras.training.workspace import Workspace
 
 
@@ -41,18 +45,26 @@ class Trained:
     metrics: dict[str, Any]
     rows: np.ndarray
     scores: np.ndarray
+    out_of_fold: pd.DataFrame | None = None
 
     def answers(self) -> np.ndarray:
         """The model's `label` for each of `rows`."""
-        head, scores = self.model.head, tf.constant(self.scores, tf.float32)
-        return self.model.classified(scores, head.target, head.thresholds)["label"].numpy()
+        return answers_of(self.model, self.scores)
 
 
-def train_run(config: PostConfig, data: Any, workspace: Workspace | None) -> Run:
+def train_run(
+    config: PostConfig, data: Any, workspace: Workspace | None, earlier: Run | None
+) -> Run:
     deadline = config.deadline()
+    if descriptions := descriptions_of(config):  # The run keeps them, and not their file's path.
+        config = config.change(classes=descriptions)
     with open_posts(data, config, [config.fusion]) as posts:
-        config = suited_to_posts(with_present_modalities(config, posts), posts)
-        trained = train(config, posts, workspace=workspace, deadline=deadline)
+        if data is not None:
+            config = with_present_modalities(config, posts)
+        config = suited_to_posts(config, posts)
+        lenders = as_if_loaded(config, earlier.model.inputs_by_side()) if earlier else {}
+        trained = train(config, posts, workspace=workspace, deadline=deadline, lenders=lenders)
+        note_origins(config, trained.model.inputs_by_side())
         description = describe_run(
             "poi",
             replace(trained.config, given=config.options_to_repeat()),
@@ -63,7 +75,7 @@ def train_run(config: PostConfig, data: Any, workspace: Workspace | None) -> Run
             schema=json.loads(trained.model.schema or "{}"),
             thresholds=list(trained.model.head.thresholds),
             data={
-                "demo": data is None,
+                "demo": data is None and not descriptions,
                 "summary": posts.check_content().summary(),
                 **({"columns": lines} if (lines := _column_lines(posts)) else {}),
             },
@@ -85,64 +97,51 @@ def train(
     deadline: float = math.inf,
     use_test: bool = True,
     devices: Devices | None = None,
+    lenders: Mapping[str, Input] | None = None,
 ) -> Trained:
     """With a `workspace`, the run keeps its checkpoint and logs there, and resumes from it.
 
     `deadline` is a reading of `time.monotonic`. Without `use_test`, that split is never scored.
+    `lenders` is that of `load_inputs`.
     """
-    config = with_schema(config, posts.schema)
+    config = with_schema(config, posts)
     devices, reads = devices or visible_devices(), FUSIONS[config.fusion].columns
-    inputs = load_inputs(config, posts, devices)
+    inputs = load_inputs(config, posts, devices, lenders)
+    is_folded = config.folds or "dev" not in posts.splits
+    if is_folded or "train" not in posts.splits:
+        config = without_dev(config, len(posts.splits.get("train", ())), inputs)
     posts.check_content()
     checkpoint = None
     if workspace:
         identity = run_identity(config) | {"data": posts.digest(reads), "precision": devices.policy}
         checkpoint = Checkpoint(workspace, identity)
     splits = _used_rows(config, posts, use_test)
-    encoded = encode(config, posts, inputs, np.sort(np.concatenate([*splits.values()])))
+    rows = np.sort(np.concatenate([posts.unlabelled, *splits.values()]))
+    train_rows = splits.pop("train", rows[:0])
+    folds = folds_of(config, posts, train_rows) if is_folded else None
+    encoded = encode(config, posts, inputs, rows)
     fitted = fit_head(
         config,
         encoded,
-        splits["train"],
-        splits.get("dev"),
+        train_rows,
+        None if is_folded else splits["dev"],
+        folds=folds,
         devices=devices,
         deadline=deadline,
         checkpoint=checkpoint,
     )
-    model, metrics, target = fitted.model, fitted.metrics, TARGETS[config.target]
+    model, metrics, judge = fitted.model, fitted.metrics, Judge(config, posts, fitted)
     config = replace(config, max_tokens=metrics.pop("token_limit", None))
-    reports, rows, scores = {}, np.zeros(0, int), np.zeros((0, len(posts.classes)))
-    for name in [name for name in splits if name != "train"]:
-        rows = splits[name]
-        outputs = fitted.score(PostBatches(encoded, rows))
-        scored = Scored(posts.labels[rows], outputs["scores"], outputs["features"])
-        scores, identities = final_scores(model, scored), posts.identities(rows, reads)
-        reports[name] = target.report(
-            scored.labels,
-            scores,
-            posts.classes,
-            has_image=posts.has(FUSIONS[config.fusion].visual_column, rows),
-            thresholds=model.head.thresholds,
-            has_text=identities.has_text(),
-            groups=identities.groups(),
-        )
-        metrics["calibration"] = {
-            "temperature": model.head.temperature,
-            "before": target.reliability(
-                scored.labels, final_scores(model, scored, tempered=False)
-            ),
-            "after": target.reliability(scored.labels, scores),
-        }
-        if "text_share" in outputs:
-            members = target.indicators(scored.labels, len(posts.classes)).T
-            metrics["text_share"] = {
-                label: float(outputs["text_share"][own].mean())
-                for label, own in zip(posts.classes, members, strict=True)
-                if own.any()
-            }
+    rows, scores, out_of_fold = rows[:0], np.zeros((0, len(posts.classes))), None
+    if held_out := fitted.out_of_fold:
+        metrics |= {"folds": len(set(held_out.folds))} | judge.folds(train_rows, held_out)
+        out_of_fold = out_of_fold_table(model, posts, train_rows, held_out)
+    for name, rows in splits.items():
+        scores, of_split = judge.split(name, PostBatches(encoded, rows))
+        metrics |= of_split
     if posts.details["object_width"]:
-        metrics["objects"] = _commonest_objects(posts, target)
-    return Trained(model, config, reports | metrics, rows, scores)
+        metrics["objects"] = _commonest_objects(posts, TARGETS[config.target])
+    return Trained(model, config, metrics, rows, scores, out_of_fold)
 
 
 def _used_rows(config: PostConfig, posts: PostSet, use_test: bool) -> dict[str, np.ndarray]:
@@ -157,7 +156,8 @@ def _used_rows(config: PostConfig, posts: PostSet, use_test: bool) -> dict[str, 
     def classes_in(rows: np.ndarray) -> Any:
         return TARGETS[config.target].indicators(posts.labels[rows], len(posts.classes)).any(axis=0)
 
-    for number in np.flatnonzero(classes_in(posts.splits["train"]) & ~classes_in(splits["train"])):
+    before, after = (classes_in(some.get("train", np.arange(0))) for some in (posts.splits, splits))
+    for number in np.flatnonzero(before & ~after):
         name = posts.classes[number]
         raise PoikerasError(f"No training post of the class {name!r} has an image.")
     return splits
@@ -179,10 +179,12 @@ def _data_files(trained: Trained, posts: PostSet) -> dict[str, bytes]:
     identities = posts.identities(used, FUSIONS[trained.config.fusion].columns)
     known = remember(identities, posts.values("image", used), sides[used].tolist())
     splits = identities.rows[["id"]].assign(split=sides[used])
+    tables = {run_folder.SPLITS: splits, run_folder.OUT_OF_FOLD: trained.out_of_fold}
     outputs = {"label": trained.answers(), "scores": trained.scores}
-    predictions = prediction_table(posts.ids[trained.rows], outputs, posts.classes)
-    return {
-        run_folder.PREDICTIONS: format_table(predictions).encode(),
-        run_folder.SPLITS: format_table(splits).encode(),
-        run_folder.FINGERPRINTS: known.to_bytes(),
-    }
+    if len(trained.rows):
+        ids = posts.ids[trained.rows]
+        tables[run_folder.PREDICTIONS] = prediction_table(ids, outputs, posts.classes)
+    elif trained.out_of_fold is not None:
+        tables[run_folder.PREDICTIONS] = trained.out_of_fold.drop(columns=["fold", "label"])
+    files = {name: format_table(one).encode() for name, one in tables.items() if one is not None}
+    return files | {run_folder.FINGERPRINTS: known.to_bytes()}

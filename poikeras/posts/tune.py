@@ -35,7 +35,7 @@ def tune(config: PostConfig, data: Any, out: Path, trials: int) -> str:
         if len(stored) >= trials:
             return f"{_summary(stored[stored['trial'] <= trials])}\n{STORED_NOTICE}"
     rows = []
-    with open_posts(data, config, [config.fusion]) as posts:
+    with open_posts(data, config, [config.fusion], needs_dev=True) as posts:
         experiment = Experiment(out, description, posts.digest())
         for number, (rate, dropout) in enumerate(_candidates(config, trials), 1):
             progress.say(f"Trial {number} of {trials}: learning rate {rate:g}, dropout {dropout:g}")

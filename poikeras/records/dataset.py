@@ -30,6 +30,7 @@ class Dataset:
         splits: The ascending rows of `train`, and of `dev` and `test` if there are such.
         content: Gives the columns that `rows` lacks.
         details: What an input may need to know of its column, such as `object_width`.
+        unlabelled: Some ascending rows without a label, which show what posts are like.
     """
 
     rows: pd.DataFrame
@@ -37,6 +38,7 @@ class Dataset:
     splits: dict[str, np.ndarray]
     content: Content
     details: dict[str, Any] = field(default_factory=dict)
+    unlabelled: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     _digests: dict[str, np.ndarray] = field(default_factory=dict)  # 0 where not yet read.
 
     def __len__(self) -> int:
@@ -49,6 +51,10 @@ class Dataset:
     @property
     def labels(self) -> np.ndarray:
         return self.rows["label"].to_numpy()
+
+    def learning_rows(self) -> np.ndarray:
+        """Those whose content a model may be adapted to."""
+        return np.union1d(self.splits.get("train", self.unlabelled), self.unlabelled)
 
     def values(self, column: str, rows: np.ndarray) -> Iterator[Any]:
         if column in self.rows:

@@ -32,6 +32,8 @@ PYTHON_TERMS = {
     r"--fusion (\w+)": r"fusion='\1'",
     r"--overwrite\b": "overwrite=True",
     r"--allow-change\b": "allow_change=True",
+    r"--max-error\b": "max_error",
+    r"--data\b": "X",
     r"--out\b": "folder",
 }
 
@@ -161,7 +163,10 @@ class Estimator(ClassifierMixin, BaseEstimator):
             if y is not None or groups is not None:
                 data = with_labels(data, y, groups)
             keep, folder = partial(setattr, self, "run_"), None if out is None else Path(out)
-            train_run(self.task, config, data, folder, overwrite=overwrite, keep=keep)
+            earlier = vars(self).get("run_")
+            train_run(
+                self.task, config, data, folder, overwrite=overwrite, keep=keep, earlier=earlier
+            )
         return self
 
     def _reading(self, **options: Any) -> Any:

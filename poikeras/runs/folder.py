@@ -18,7 +18,9 @@ EXPORT = "export"
 PREDICTIONS = "predictions.csv"
 SPLITS = "splits.csv"
 FINGERPRINTS = "fingerprints.npz"
-DATA_FILES = (PREDICTIONS, SPLITS, FINGERPRINTS)  # Version 1 runs have only the first.
+OUT_OF_FOLD = "out_of_fold.csv"
+# Version 1 runs have only the first.
+DATA_FILES = (PREDICTIONS, SPLITS, FINGERPRINTS, OUT_OF_FOLD)
 # Version 1 runs have this page of posts. It must not outlive a run that is replaced.
 OLD_PRIVATE_PAGE = "private-mistakes.html"
 CONFIG_FIELDS = {"task": str, "classes": list, "settings": dict, "data": dict}

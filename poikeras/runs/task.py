@@ -53,7 +53,8 @@ class Task:
         has_share_groups: Whether its shares are given by the last column that its queries copy.
         write_demo: `(folder)` gives what to pass as the data.
         write_records: `(config, data, folder)` gives their summary.
-        train: `(config, data, workspace)` gives a `Run`. It may keep a checkpoint in the workspace.
+        train: `(config, data, workspace, earlier)` gives a `Run`. It may keep a checkpoint in the
+            workspace, and share frozen encoders with the `earlier` run, if there is one.
         print_training: `(metrics)`.
         older_options: `(config.json, metrics)` gives the options of a run of version 1 or 2.
         read_queries: `(backend, data, config, run, keep)` yields `Queries`, a piece at a time.
@@ -65,6 +66,7 @@ class Task:
         compare: `(config, data, folder, comparison)` gives what to print.
         tune: `(config, data, folder, trials)` gives what to print.
         explain: `(run, cells, config)` gives an `Explanation`.
+        review: `(run, data, config, labels=, count=)` gives a table of what to look at next.
     """
 
     name: str
@@ -85,6 +87,7 @@ class Task:
     compare: Callable[..., str]
     tune: Callable[..., str]
     explain: Callable[..., Any]
+    review: Callable[..., Any]
 
     def configure(self, **options: Any) -> Any:
         """Its config. It refuses the options that this task would ignore."""

@@ -29,11 +29,15 @@ def train_run(
     *,
     overwrite: bool = False,
     keep: Callable[[Run], object] = lambda _: None,
+    earlier: Run | None = None,
 ) -> Run:
-    """Writes the folder `out`, if there is one. `keep` gets the run before anything is written."""
+    """Writes the folder `out`, if there is one. `keep` gets the run before anything is written.
+
+    `earlier` is the run in memory that this one replaces.
+    """
 
     def train(workspace: Workspace | None) -> Run:
-        run = task.train(config, data, workspace)
+        run = task.train(config, data, workspace, earlier)
         keep(run)
         return run
 

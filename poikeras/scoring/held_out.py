@@ -11,3 +11,24 @@ def held_out_reports(metrics: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """
     names = ("test", "cross_validation" if "cross_validation" in metrics else "dev")
     return {name: metrics[name] for name in names if name in metrics}
+
+
+def shown_reports(metrics: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """All of them, by their titles, with the most trustworthy last."""
+    names = ("dev", "cross_validation", "test")
+    return {name.replace("_", "-"): metrics[name] for name in names if name in metrics}
+
+
+def how_scored(metrics: dict[str, Any]) -> str:
+    """A sentence for a run that was not scored on a plain dev and test split."""
+    if "cross_validation" in metrics:
+        return (
+            f"Cross-validation scored each training post by a model of the other "
+            f"{metrics['folds'] - 1} fold(s). The final model learnt from all of them."
+        )
+    if not shown_reports(metrics):
+        return (
+            "There were too few labels to hold any out, so this run has no scores, and its "
+            "probabilities are not calibrated."
+        )
+    return ""

@@ -24,6 +24,8 @@ class Target(Protocol):
     """Logits and scores are [rows, classes]. So are indicators, which are true where a row has a
     class. `truth` is the labels as a data set has them. The methods on tensors run in a graph."""
 
+    shift_spread: float  # The prior spread of what a mixer may add to one class's logits.
+
     def link(self, logits: Tensor) -> Tensor:
         """The scores of these logits."""
 
@@ -59,8 +61,14 @@ class Target(Protocol):
     def frequency_weight(self, fusion_weight: float) -> float:
         """The weight that a mixer is expected to give those frequencies."""
 
-    def log_likelihood(self, logits: np.ndarray, truth: np.ndarray) -> float:
-        """Of all the labels together."""
+    def log_likelihood(self, logits: np.ndarray, has: np.ndarray) -> tuple[float, np.ndarray]:
+        """Of all these indicators together, with its slope in each logit."""
+
+    def aligned(self, logits: Tensor, others: Tensor, weights: Tensor) -> Tensor:
+        """Logits of the same scores, that can stand beside `others` for the weighted classes."""
+
+    def can_learn(self, wanted: np.ndarray, train: np.ndarray) -> np.ndarray:
+        """Which rows, by their indicators, are a fair test of a model of the rows `train`."""
 
     def temperature(self, truth: np.ndarray, scores: np.ndarray) -> float:
         """What to divide the logits by, so that the scores mean what they say."""
@@ -70,6 +78,9 @@ class Target(Protocol):
 
     def thresholds(self, truth: np.ndarray, scores: np.ndarray) -> list[float]:
         """Those that `decide` and `report` need, if any."""
+
+    def moved(self, scores: np.ndarray, old: list[float], new: list[float]) -> np.ndarray:
+        """Scores that give the same answers with the `new` thresholds as these with the `old`."""
 
     def macro_f1(self, truth: np.ndarray, scores: np.ndarray) -> float:
         """The score by which an epoch is chosen."""
@@ -83,6 +94,7 @@ class Target(Protocol):
 class OneLabel(Target):
     """Each row has exactly one class, and its label is that class's number."""
 
+    shift_spread = 0.0
     temperature = staticmethod(calibration.fit_temperature)
     reliability = staticmethod(calibration.reliability)
 
@@ -105,7 +117,7 @@ class OneLabel(Target):
         return np.equal.outer(truth, np.arange(class_count))
 
     def class_weights(self, train: np.ndarray) -> np.ndarray:
-        counts = train.sum(axis=0)
+        counts = np.maximum(train.sum(axis=0), 1)
         return (counts.mean() / counts).astype(np.float32)
 
     def bias(self, train: np.ndarray, prior_weight: float) -> np.ndarray:
@@ -127,11 +139,27 @@ class OneLabel(Target):
     def frequency_weight(self, fusion_weight: float) -> float:
         return 0.25
 
-    def log_likelihood(self, logits: np.ndarray, truth: np.ndarray) -> float:
-        return special.log_softmax(logits, axis=1)[np.arange(len(truth)), truth].sum()
+    def log_likelihood(self, logits: np.ndarray, has: np.ndarray) -> tuple[float, np.ndarray]:
+        logs = special.log_softmax(logits, axis=1)
+        return logs[has].sum(), has - np.exp(logs)
+
+    def aligned(self, logits: Tensor, others: Tensor, weights: Tensor) -> Tensor:
+        """The best of the weighted classes gets the logit that the best has in `others`. Any other
+        class then wins exactly where it wins there."""
+        bests = [
+            _ops().max(some + self.logits(weights), axis=1, keepdims=True)
+            for some in (logits, others)
+        ]
+        return logits - bests[0] + bests[1]
+
+    def can_learn(self, wanted: np.ndarray, train: np.ndarray) -> np.ndarray:
+        return wanted @ train.any(axis=0)
 
     def thresholds(self, truth: np.ndarray, scores: np.ndarray) -> list[float]:
         return []
+
+    def moved(self, scores: np.ndarray, old: list[float], new: list[float]) -> np.ndarray:
+        return scores
 
     def macro_f1(self, truth: np.ndarray, scores: np.ndarray) -> float:
         return overall_scores(truth, scores.argmax(axis=1))["macro_f1"]
@@ -146,6 +174,7 @@ class OneLabel(Target):
 class SeveralLabels(Target):
     """Each row has any number of classes, whose scores are independent. Labels are indicators."""
 
+    shift_spread = 1.0
     temperature = staticmethod(label_sets.label_set_temperature)
     reliability = staticmethod(label_sets.label_set_reliability)
     macro_f1 = staticmethod(label_sets.label_set_macro_f1)
@@ -194,8 +223,18 @@ class SeveralLabels(Target):
     def frequency_weight(self, fusion_weight: float) -> float:
         return 1 - fusion_weight  # The fusion's logits hold the frequencies already.
 
-    def log_likelihood(self, logits: np.ndarray, truth: np.ndarray) -> float:
-        return special.log_expit(np.where(truth, logits, -logits)).sum()
+    def log_likelihood(self, logits: np.ndarray, has: np.ndarray) -> tuple[float, np.ndarray]:
+        return special.log_expit(np.where(has, logits, -logits)).sum(), has - special.expit(logits)
+
+    def aligned(self, logits: Tensor, others: Tensor, weights: Tensor) -> Tensor:
+        return logits
+
+    def can_learn(self, wanted: np.ndarray, train: np.ndarray) -> np.ndarray:
+        return np.ones(len(wanted), bool)  # A row tests all the labels that it lacks, too.
+
+    def moved(self, scores: np.ndarray, old: list[float], new: list[float]) -> np.ndarray:
+        before, after = (special.logit(np.clip(cuts, 1 - SUREST, SUREST)) for cuts in (old, new))
+        return special.expit(special.logit(scores) - before + after)
 
     def thresholds(self, truth: np.ndarray, scores: np.ndarray) -> list[float]:
         return label_sets.choose_thresholds(truth, scores).astype(np.float32).tolist()

@@ -1,22 +1,21 @@
 """The first of a run's two steps: computing what doesn't train, or finding it in the cache."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import keras
 import numpy as np
 
-from poikeras.cache.features import FeatureCache, Request
+from poikeras.cache.features import FeatureCache
 from poikeras.cache.packs import Store
 from poikeras.catalog import input_class
 from poikeras.config.posts import PostConfig
-from poikeras.data.schema import kind_of
-from poikeras.engines import ENGINES
 from poikeras.errors import PoikerasError
+from poikeras.evidence.base import Description
 from poikeras.inputs.base import Arrays, Input
 from poikeras.records.dataset import Dataset
 from poikeras.training.batches import Batches
+from poikeras.training.describing import ClassPhrases
 from poikeras.training.devices import Devices
 
 
@@ -31,18 +30,25 @@ class Encoded:
     data: Dataset
     inputs: dict[str, Input]
     stores: dict[str, Store]
+    rows: np.ndarray  # Those that were encoded.
+    descriptions: dict[str, Description]  # By side.
 
 
-def load_inputs(config: PostConfig, data: Dataset, devices: Devices) -> dict[str, Input]:
-    """The fusion's, by side. It reads little of the data, so that a failed download is quick."""
+def load_inputs(
+    config: PostConfig, data: Dataset, devices: Devices, lenders: Mapping[str, Input] | None = None
+) -> dict[str, Input]:
+    """The fusion's, by side. It reads little of the data, so that a failed download is quick.
+
+    The frozen encoders of `lenders`, by side, take the place of those that `config` names.
+    """
     kinds = [input_class(name) for name in config.input_names()]
-    for kind in kinds:
-        require_content(config, kind, data.may_have(kind.column, data.splits["train"]))
+    for kind in kinds if "train" in data.splits else ():
+        require_content(config, kind, data.may_have(kind.column, data.learning_rows()))
     inputs: dict[str, Input] = {}
     keras.utils.set_random_seed(config.seed)
     with devices.strategy(config.batch_size).scope():
         for kind in kinds:
-            inputs[kind.side] = kind.create(config, data, inputs)
+            inputs[kind.side] = kind.create(config, data, {**(lenders or {}), **inputs})
     return inputs
 
 
@@ -50,11 +56,17 @@ def encode(
     config: PostConfig, data: Dataset, inputs: dict[str, Input], rows: np.ndarray
 ) -> Encoded:
     """Encodes those of the ascending `rows` whose content the cache lacks."""
-    requests = [_request(one, data, rows, config.engine) for one in inputs.values()]
+    phrases = ClassPhrases(config, data, inputs)
+    requests = [one.request(data, rows, config.engine) for one in inputs.values()]
     stores = dict(zip(inputs, FeatureCache().fetch(requests), strict=True))
     for side, store in stores.items():
         inputs[side].check_cached(data, rows, store)
-    return Encoded(data, inputs, stores)
+    encoded = Encoded(data, inputs, stores, rows, {})
+    for side in config.described_sides:
+        typical = PostBatches(encoded, np.intersect1d(rows, data.learning_rows()))
+        vectors = typical.pooled(side, np.flatnonzero(typical.has(side)))
+        encoded.descriptions[side] = phrases.description(side, vectors)
+    return encoded
 
 
 def require_content(config: PostConfig, kind: Input | type[Input], present: np.ndarray) -> None:
@@ -63,14 +75,6 @@ def require_content(config: PostConfig, kind: Input | type[Input], present: np.n
             f"The fusion {config.fusion!r} reads the {kind.column}, and no training post has any "
             f"that can be read. {kind.when_absent}"
         )
-
-
-def _request(one: Input, data: Dataset, rows: np.ndarray, engine: str) -> Request:
-    keys, sizes = np.zeros(len(data), np.uint64), np.zeros(len(data), int)
-    keys[rows], sizes[rows] = data.digests(one.column, rows), one.survey(data, rows)
-    sizes[rows] *= data.has(one.column, rows)
-    compute = partial(one.compute, data, engine=ENGINES[engine])
-    return Request([kind_of(one.column), engine, one.recipe()], keys, sizes, compute)
 
 
 class PostBatches(Batches):
@@ -84,20 +88,18 @@ class PostBatches(Batches):
                 lengths += encoded.stores[side].lengths[rows]
         super().__init__(encoded.data.labels[rows], lengths)
 
-    def select(self, keep: np.ndarray, hidden: Sequence[str] = ()) -> "PostBatches":
-        return PostBatches(self.encoded, self.rows[keep], hidden)
+    def select(self, keep: np.ndarray) -> "PostBatches":
+        return PostBatches(self.encoded, self.rows[keep], self.hidden)
 
     def has(self, side: str) -> np.ndarray:
         lengths = self.encoded.stores[side].lengths[self.rows]
         return self.encoded.inputs[side].present(lengths) & (side not in self.hidden)
 
-    def has_any(self, kind: str) -> np.ndarray:
-        """As `has`, on any side of this kind."""
-        sides = [side for side in self.encoded.inputs if kind_of(side) == kind]
-        return np.any([self.has(side) for side in sides], axis=0)
-
     def items(self, side: str, position: int) -> np.ndarray:
         return self.encoded.inputs[side].items(self.encoded.stores[side][self.rows[position]])
+
+    def description(self, side: str) -> Description:
+        return self.encoded.descriptions[side]
 
     def pooled(self, side: str, positions: np.ndarray) -> np.ndarray:
         one, store = self.encoded.inputs[side], self.encoded.stores[side]

@@ -1,16 +1,18 @@
 """What is fitted once the fusion has trained: the evidence, the temperature and the fallbacks.
 
 A fusion leans on its stronger modality, and goes confidently wrong when that is taken away. So a
-post without it falls back on a probe of the other, calibrated on the dev posts with it hidden.
+post without it falls back on a probe of the other, calibrated on held-out posts with it hidden.
 """
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from poikeras.evidence.base import Evidence
 from poikeras.evidence.mixer import Mixer, Priors, Scored
-from poikeras.inputs.base import simple_config
+from poikeras.models.fallbacks import has_content
 from poikeras.models.post_model import PostModel
 from poikeras.scoring.targets import TARGETS
 from poikeras.training.encoding import PostBatches
@@ -20,68 +22,93 @@ PHOTO_ALONE = Priors(fusion=(0.0, 1.0), fusion_bounds=(0.0, 0.0), evidence=(4.0,
 TEXT_ALONE = Priors(fusion_bounds=(0.0, None))
 
 
+@dataclass(frozen=True)
+class HeldOut:
+    """What the fusion and the evidence say of posts that they did not learn from."""
+
+    whole: Scored
+    without_photo: Scored  # The same posts, with their photos hidden if a fallback needs that.
+
+    def select(self, rows: np.ndarray) -> "HeldOut":
+        return HeldOut(self.whole.select(rows), self.without_photo.select(rows))
+
+    @classmethod
+    def joined(cls, parts: Sequence["HeldOut"]) -> "HeldOut":
+        whole = Scored.joined([part.whole for part in parts])
+        return cls(whole, Scored.joined([part.without_photo for part in parts]))
+
+
 class FinalStages:
-    """`dev` may be empty. Each stage then takes its prior."""
+    """Call `fit_evidence`, `hold_out` and `fit` in turn. With no post held out, each stage takes
+    its prior."""
 
     def __init__(
-        self, model: PostModel, score: Scorer, train: PostBatches, prior_weight: float
+        self, model: PostModel, score: Scorer, prior_weight: float, priors: Priors
     ) -> None:
-        self.model, self.score, self.train, self.prior_weight = model, score, train, prior_weight
+        self.model, self.score, self.prior_weight, self.priors = model, score, prior_weight, priors
         self.target = TARGETS[model.head.target]
-        self.indicators = self.target.indicators(train.labels, len(model.classes))
-        self._fitted: dict[str, Any] = {}  # Each evidence's weights, by its config.
+        mixers = [
+            model.head.probes,
+            *(model.fallbacks.mixers() if model.fallbacks else {}).values(),
+        ]
+        self._evidence: dict[str, list[Evidence]] = {}  # Layers of one title are twins.
+        for layer in (layer for mixer in mixers if mixer for layer in mixer.probes):
+            self._evidence.setdefault(layer.title, []).append(layer)
 
-    def fit(self, dev: PostBatches) -> dict[str, Any]:
+    def fit_evidence(self, train: PostBatches, dev: PostBatches) -> None:
+        for first, *twins in self._evidence.values():
+            first.fit(train, dev, self.target)
+            for twin in twins:
+                twin.set_weights(first.get_weights())
+
+    def hold_out(self, posts: PostBatches) -> HeldOut:
+        whole = self._scored(posts)
+        if not (self.model.fallbacks and self.model.fallbacks.without_photo):
+            return HeldOut(whole, whole)
+        return HeldOut(whole, self._scored(PostBatches(posts.encoded, posts.rows, ["image"])))
+
+    def fit(self, held_out: HeldOut, train_labels: np.ndarray) -> dict[str, Any]:
         """Returns what `metrics.json` should say."""
         head, fallbacks, metrics = self.model.head, self.model.fallbacks, {}
-        scored = self._scored(dev)
-        own = np.ones(len(dev), bool)  # The head is judged only by the posts that it will answer.
-        if fallbacks:
-            own = ~np.asarray(fallbacks.replaces(scored.features))
+        train = self.target.indicators(train_labels, len(self.model.classes))
+        scored = own = held_out.whole
+        if fallbacks:  # The head is judged only by the posts that it will answer.
+            own = scored.select(~np.asarray(fallbacks.replaces(scored.features)))
         if head.probes:
-            metrics["mix"] = self._fit_mixer(
-                head.probes, dev.select(own), scored.select(own), Priors()
-            )
-        head.temperature = self._temperature(scored.select(own).apply(head.mixed))
+            head.probes.fit(own, train, self.prior_weight, self.priors)
+            metrics["mix"] = head.probes.weights_by_title()
+        head.temperature = self._temperature(own.apply(head.mixed))
         if fallbacks:
-            fallbacks.frequencies.assign(self.indicators.mean(axis=0))
-            self._fit_fallbacks(dev, scored)
-        head.thresholds = self.target.thresholds(dev.labels, final_scores(self.model, scored))
+            even = np.full(train.shape[1], 1 / train.shape[1])
+            fallbacks.frequencies.assign(train.mean(axis=0) if len(train) else even)
+            self._fit_fallbacks(held_out, train)
+        head.thresholds = self.target.thresholds(scored.labels, final_scores(self.model, scored))
         return metrics
 
-    def _fit_fallbacks(self, dev: PostBatches, scored: Scored) -> None:
-        head, fallbacks = self.model.head, self.model.fallbacks
+    def _fit_fallbacks(self, held_out: HeldOut, train: np.ndarray) -> None:
+        head, fallbacks, whole = self.model.head, self.model.fallbacks, held_out.whole
         assert fallbacks
-        if mixer := fallbacks.without_text:
-            photos = scored.select(dev.has("image"))
-            photos = replace(photos, scores=np.ones_like(photos.scores))
-            self._fit_mixer(mixer, dev, photos, PHOTO_ALONE)
-            mixer.soften(self._temperature(photos.apply(mixer)))
-        if mixer := fallbacks.without_photo:
-            texts = self._scored(dev.select(dev.has_any("text"), hidden=["image"]))
-            texts = texts.apply(head.mixed).apply(head.tempered)
-            self._fit_mixer(mixer, dev, texts, TEXT_ALONE)
-            mixer.soften(self._temperature(texts.apply(mixer)))
 
-    def _fit_mixer(
-        self, mixer: Mixer, dev: PostBatches, scored: Scored, priors: Priors
-    ) -> dict[str, float]:
-        for evidence in mixer.probes:
-            key = repr([type(evidence), simple_config(evidence)])
-            if key not in self._fitted:
-                evidence.fit(self.train, dev, self.target)
-                self._fitted[key] = evidence.get_weights()
-            evidence.set_weights(self._fitted[key])
-        return mixer.fit(scored, self.indicators, self.prior_weight, priors)
+        def fit(mixer: Mixer, scored: Scored, priors: Priors) -> None:
+            mixer.fit(scored, train, self.prior_weight, priors)
+            mixer.soften(self._temperature(scored.apply(mixer)))
+
+        if mixer := fallbacks.without_text:
+            photos = whole.select(whole.features["image"]["present"])
+            fit(mixer, replace(photos, scores=np.ones_like(photos.scores)), PHOTO_ALONE)
+        if mixer := fallbacks.without_photo:
+            texts = held_out.without_photo.select(np.asarray(has_content(whole.features, "text")))
+            fit(mixer, texts.apply(head.mixed).apply(head.tempered), TEXT_ALONE)
 
     def _temperature(self, scored: Scored) -> float:
         return self.target.temperature(scored.labels, scored.scores) if len(scored) else 1.0
 
     def _scored(self, posts: PostBatches) -> Scored:
-        if not len(posts):  # A training post shows the shapes.
-            return self._scored(self.train.select(np.arange(1))).select(slice(0))
+        if not len(posts):  # Any post shows the shapes.
+            return self._scored(PostBatches(posts.encoded, posts.encoded.rows[:1])).select(slice(0))
         outputs = self.score(posts)
-        return Scored(posts.labels, outputs["scores"], outputs["features"])
+        scored = Scored(posts.labels, outputs["scores"], outputs["features"])
+        return scored.with_evidence([first for first, *_ in self._evidence.values()])
 
 
 def final_scores(model: PostModel, scored: Scored, *, tempered: bool = True) -> np.ndarray:

@@ -2,22 +2,26 @@
 
 import json
 import math
-from dataclasses import dataclass
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import keras
 import numpy as np
 
+from poikeras import progress
 from poikeras.catalog import EVIDENCE, resolve
 from poikeras.config.posts import PostConfig
 from poikeras.data.schema import kind_of
-from poikeras.evidence.mixer import Mixer
-from poikeras.evidence.probe import Probe
+from poikeras.evidence.descriptions import DescribedMixer
+from poikeras.evidence.mixer import Mixer, Priors
 from poikeras.models.fallbacks import Fallbacks
 from poikeras.models.head import Head
 from poikeras.models.post_model import PostModel
 from poikeras.scoring.targets import TARGETS
 from poikeras.training.checkpoint import Checkpoint
+from poikeras.training.cross_validation import OutOfFold, cross_validate
 from poikeras.training.devices import Devices
 from poikeras.training.encoding import Encoded, PostBatches, require_content
 from poikeras.training.final_stages import FinalStages
@@ -28,6 +32,8 @@ SCALING_SAMPLE = 1024
 FALLBACK_RANK = 256
 # With this share of the training posts lacking a photo, the fusion learns to do without one.
 LEARNT_WITHOUT_PHOTOS = 0.25
+# A fusion that no dev split has stopped at its best gets only the weight that it earns.
+WITHOUT_DEV = Priors(fusion=(0.25, 0.25), fusion_bounds=(0.0, None), evidence=(4.0, 2.5))
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,7 @@ class Fitted:
     model: PostModel
     score: Scorer  # Gives the fusion's outputs for other encoded posts.
     metrics: dict[str, Any]
+    out_of_fold: OutOfFold | None = None
 
 
 def fit_head(
@@ -43,6 +50,7 @@ def fit_head(
     train_rows: np.ndarray,
     dev_rows: np.ndarray | None = None,
     *,
+    folds: np.ndarray | None = None,
     devices: Devices,
     deadline: float = math.inf,
     checkpoint: Checkpoint | None = None,
@@ -52,9 +60,10 @@ def fit_head(
     Args:
         config: The run's.
         encoded: What `encode` gave, for these rows at least.
-        train_rows: The rows to learn from. They must have every class.
+        train_rows: The rows to learn from. They must have every class that is not described.
         dev_rows: The rows that choose the epoch, weigh the evidence and calibrate the scores.
             Without them the last epoch is kept, and the rest takes its prior.
+        folds: The fold of each training row. Out-of-fold scores then take the place of dev.
         devices: Where to train.
         deadline: The reading of `time.monotonic` at which training stops.
         checkpoint: Where to keep the run's state, and to resume it from.
@@ -62,25 +71,72 @@ def fit_head(
     train = PostBatches(encoded, train_rows)
     dev = PostBatches(encoded, train_rows[:0] if dev_rows is None else dev_rows)
     metrics: dict[str, Any] = {"tokens": None, "training": None}
+    typical = PostBatches(encoded, train_rows)
+    if config.classes:
+        unlabelled = np.intersect1d(encoded.data.unlabelled, encoded.rows)
+        typical = PostBatches(encoded, np.union1d(train_rows, unlabelled))
     for side, one in encoded.inputs.items():
-        require_content(config, one, train.has(side))
-        metrics |= one.adapt(config, encoded.data, train_rows)
+        if len(train):
+            require_content(config, one, typical.has(side))
+        metrics |= one.adapt(config, encoded.data, typical.rows)
     keras.utils.set_random_seed(config.seed)
     with devices.strategy(config.batch_size).scope():
         model = _untrained_model(config, train)
     head, target = model.head, TARGETS[config.target]
     indicators = target.indicators(train.labels, len(model.classes))
     score = Scorer(model, target.class_weights(indicators), config.batch_size * 2)
-    if not encoded.inputs:  # There is nothing to learn from but the classes' shares.
-        head.class_bias.assign(target.bias(indicators, prior_weight=1))
-        shares = np.broadcast_to(indicators.mean(axis=0), indicators.shape)
-        head.thresholds = target.thresholds(train.labels, shares)
-        return Fitted(model, score, metrics)
-    head.class_bias.assign(target.bias(indicators, config.prior_weight))
-    _adapt_scalers(model.head, config, score, train)
-    metrics["training"] = Loop(config, score, devices, checkpoint).run(train, dev, deadline)
-    metrics |= FinalStages(model, score, train, config.prior_weight).fit(dev)
-    return Fitted(model, score, metrics)
+    if not encoded.inputs:
+        return Fitted(model, score, metrics, _fit_shares(head, train.labels, indicators, folds))
+    loop = Loop(config, score, devices, checkpoint, may_repeat=folds is not None)
+    if len(train):
+        head.class_bias.assign(target.bias(indicators, config.prior_weight))
+        _adapt_scalers(model.head, config, score, train)
+        trainings = 1 if folds is None else 1 + len(set(folds))
+        metrics["training"] = loop.run(train, dev, _share_of_time(deadline, trainings))
+    priors = Priors() if len(dev) else WITHOUT_DEV
+    stages = FinalStages(model, score, config.prior_weight, priors)
+    if folds is None:
+        stages.fit_evidence(train, dev)
+        return Fitted(model, score, metrics | stages.fit(stages.hold_out(dev), train.labels))
+    fusions = _fusions_by_fold(loop, train, folds, deadline)
+    held_out, final = cross_validate(
+        stages, train, folds, fusions, is_described=bool(config.classes)
+    )
+    return Fitted(model, score, metrics | final, held_out)
+
+
+def _fusions_by_fold(
+    loop: Loop, train: PostBatches, folds: np.ndarray, deadline: float
+) -> Iterator[None]:
+    numbers, no_dev = np.unique(folds), train.select(np.arange(0))
+    with loop.setting_aside():
+        for done, fold in enumerate(numbers):
+            progress.say(f"Fold {done + 1}/{len(numbers)}.")
+            with progress.shown(False):
+                until = _share_of_time(deadline, len(numbers) - done)
+                loop.run(train.select(folds != fold), no_dev, until)
+            yield
+
+
+def _share_of_time(deadline: float, trainings: int) -> float:
+    """The deadline of the first of these trainings."""
+    now = time.monotonic()
+    return now + (deadline - now) / trainings
+
+
+def _fit_shares(
+    head: Head, labels: np.ndarray, indicators: np.ndarray, folds: np.ndarray | None
+) -> OutOfFold | None:
+    """For a model without inputs, which has nothing to learn but the classes' shares."""
+    target = TARGETS[head.target]
+    head.class_bias.assign(target.bias(indicators, prior_weight=1))
+    shares = np.tile(indicators.mean(axis=0), (len(labels), 1))
+    head.thresholds = target.thresholds(labels, shares)
+    if folds is None:
+        return None
+    for fold in np.unique(folds):
+        shares[folds == fold] = indicators[folds != fold].mean(axis=0)
+    return OutOfFold(folds, shares, shares, np.ones(len(labels), bool))
 
 
 def _untrained_model(config: PostConfig, train: PostBatches) -> PostModel:
@@ -88,8 +144,7 @@ def _untrained_model(config: PostConfig, train: PostBatches) -> PostModel:
     widths = {side: one.width for side, one in inputs.items() if one.width}
     dropouts = {side: inputs[side].scaling(config)[1] for side in widths}
     pooled = {side: one.pooled_width for side, one in inputs.items() if one.pooled_width}
-    layers = [resolve(kind).for_model(config, pooled, len(classes)) for kind in EVIDENCE]
-    evidence = list({layer.title: layer for some in layers for layer in some}.values())
+    mixer = _mixer(config, pooled, len(classes))
     head = Head(
         config.fusion,
         len(classes),
@@ -97,7 +152,7 @@ def _untrained_model(config: PostConfig, train: PostBatches) -> PostModel:
         scaled=dropouts if config.standardize else None,
         poolings=[pooling for one in inputs.values() if (pooling := one.pooling())],
         dropout=config.dropout,
-        probes=Mixer(evidence, len(classes), config.target) if evidence else None,
+        probes=mixer if mixer.probes else None,
         target=config.target,
     )
     fallbacks = _fallbacks(config, train, pooled) if config.fallbacks and inputs else None
@@ -109,18 +164,20 @@ def _untrained_model(config: PostConfig, train: PostBatches) -> PostModel:
     )
 
 
+def _mixer(config: PostConfig, pooled_widths: dict[str, int], class_count: int) -> Mixer:
+    layers = [resolve(kind).for_model(config, pooled_widths, class_count) for kind in EVIDENCE]
+    evidence = list({layer.title: layer for some in layers for layer in some}.values())
+    return (DescribedMixer if config.classes else Mixer)(evidence, class_count, config.target)
+
+
 def _fallbacks(config: PostConfig, train: PostBatches, pooled_widths: dict[str, int]) -> Fallbacks:
     class_count = len(train.encoded.data.classes)
-    if not {"text", "image"} <= set(train.encoded.inputs):
+    if not (len(train) and {"text", "image"} <= set(train.encoded.inputs)):
         return Fallbacks(class_count)
 
     def mixer_without(missing: str) -> Mixer:
-        probes = [
-            Probe(side, width, class_count, FALLBACK_RANK)
-            for side, width in pooled_widths.items()
-            if kind_of(side) != missing
-        ]
-        return Mixer(probes, class_count, config.target)
+        widths = {side: width for side, width in pooled_widths.items() if kind_of(side) != missing}
+        return _mixer(replace(config, probe_rank=FALLBACK_RANK), widths, class_count)
 
     is_learnt = np.mean(~train.has("image")) >= LEARNT_WITHOUT_PHOTOS
     without_photo = None if is_learnt else mixer_without("image")
@@ -133,6 +190,8 @@ def _adapt_scalers(head: Head, config: PostConfig, score: Scorer, train: PostBat
     for side in head.scaled:
         one = train.encoded.inputs[side]
         sample = shuffled[train.has(side)[shuffled]][:SCALING_SAMPLE]
+        if not len(sample):  # Only unlabelled posts have this side.
+            continue
         if one.pooled_width:  # Its vectors are in the cache.
             vectors = train.pooled(side, sample)
         else:

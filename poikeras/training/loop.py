@@ -39,28 +39,42 @@ class Loop:
     """Trains the model that `score` runs. Both tasks use it."""
 
     def __init__(
-        self, config: Config, score: Scorer, devices: Devices, checkpoint: Checkpoint | None = None
+        self,
+        config: Config,
+        score: Scorer,
+        devices: Devices,
+        checkpoint: Checkpoint | None = None,
+        *,
+        may_repeat: bool = False,
     ) -> None:
+        self.may_repeat = may_repeat
         self.config, self.score, self.devices, self.checkpoint = config, score, devices, checkpoint
         self.model = model = score.model
         # All that training changes in the model: weights, batch statistics and dropout's seeds.
         self.changing = list(model.head.variables)
         self.changing += [v for encoder in model.tuned_encoders() for v in encoder.variables]
-        self.position = Position()
-        self.best: list[np.ndarray] = []
-        self.timed_out = False
+        self.update: Updater | None = None
 
     def run(self, train: Batches, dev: Batches, deadline: float) -> dict[str, Any]:
-        """Keeps the best epoch's weights, or with an empty `dev` the last. Returns the history."""
+        """Keeps the best epoch's weights, or with an empty `dev` the last. Returns the history.
+
+        A later call starts from the same weights as the first, and uses its graph and its schedule.
+        """
         strategy, tuned = self.devices.strategy(self.config.batch_size), self.model.tuned_encoders()
         policy = self.devices.policy if tuned else "float32"
-        steps = train.steps_per_epoch(self.config.batch_size)
-        with strategy.scope():
-            self.optimizer = make_optimizer(self.model, self.config, steps, policy)
+        if not self.update:
+            steps = train.steps_per_epoch(self.config.batch_size)
+            with strategy.scope():
+                self.optimizer = make_optimizer(self.model, self.config, steps, policy)
+            self.update = Updater(self.score, self.optimizer, strategy)
+            self._start = _values(self._state()) if self.may_repeat else []
+        else:
+            _assign(self._state(), self._start)
+        self.position, self.timed_out = Position(), False
+        self.best: list[np.ndarray] = []
         if self.devices.names or tuned:
             where = f"{strategy.num_replicas_in_sync} GPU(s)" if self.devices.names else "the CPU"
             progress.say(f"Training on {where}, in {policy}.")
-        self.update = Updater(self.score, self.optimizer, strategy)
         with computing_in(policy, [encoder.backbone for encoder in tuned]):
             self._run_epochs(train, dev, deadline)
         if policy != "float32":
@@ -70,6 +84,14 @@ class Loop:
             "stopped_by_time_limit": self.timed_out,
             "epochs": self.position.history,
         }
+
+    @contextmanager
+    def setting_aside(self) -> Iterator[None]:
+        """The runs inside keep no checkpoint, and the trained weights come back after them."""
+        trained, checkpoint, self.checkpoint = _values(self.changing), self.checkpoint, None
+        yield
+        self.checkpoint = checkpoint
+        _assign(self.changing, trained)
 
     def _run_epochs(self, train: Batches, dev: Batches, deadline: float) -> None:
         if self.checkpoint:
@@ -109,6 +131,7 @@ class Loop:
         at, epoch = self.position, len(self.position.history)
         plan = train.shuffled(self.config.batch_size, [self.config.seed, epoch])
         saved = time.monotonic()
+        assert self.update
         with progress.bar(f"Epoch {epoch + 1}", len(plan) - at.step) as advance:
             for loss in self.update(train, plan[at.step :]):
                 self._require_finite(loss, epoch + 1)
@@ -136,7 +159,7 @@ class Loop:
             best_row = at.history[at.best_epoch - 1]
             if not is_chosen_on_dev or self._merit(row) > self._merit(best_row):
                 at.best_epoch = len(at.history)
-                self.best = [variable.numpy() for variable in self.changing]
+                self.best = _values(self.changing)
         at.step, at.loss_sum = 0, 0.0
         if self.checkpoint:
             self._log(row, str(self.checkpoint.logs))
@@ -157,7 +180,7 @@ class Loop:
     @contextmanager
     def _averaged_weights(self) -> Iterator[None]:
         weights = self.model.trainable_weights if self.config.average_weights else []
-        current = [weight.numpy() for weight in weights]
+        current = _values(weights)
         if weights:
             self.optimizer.finalize_variable_values(weights)
         yield
@@ -179,6 +202,10 @@ class Loop:
     def _save(self) -> None:
         if self.checkpoint:
             self.checkpoint.save(self.position, self._state(), self.best)
+
+
+def _values(variables: Sequence[keras.Variable]) -> list[np.ndarray]:
+    return [variable.numpy() for variable in variables]
 
 
 def _assign(variables: Sequence[keras.Variable], values: Sequence[np.ndarray]) -> None:

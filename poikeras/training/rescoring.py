@@ -11,6 +11,7 @@ from poikeras.layers.base import Features, Tensors
 from poikeras.models.post_model import PostModel
 from poikeras.records.dataset import Dataset
 from poikeras.training.encoding import PostBatches, encode
+from poikeras.training.steps import full_precision
 
 POSTS_A_BATCH = 32
 
@@ -22,14 +23,14 @@ def scores_and_vectors(
 
     The vectors are the inputs' own, so they mean something even if the fusion is untrained.
     """
-    inputs = {one.side: one for one in model.post_inputs}
+    inputs = model.inputs_by_side()
     with ExitStack() as stack:
         for one in inputs.values():
             stack.enter_context(one.as_in_training(config))
         posts = PostBatches(encode(config, data, inputs, rows), rows)
 
     def answer(batch: Features) -> Tensors:
-        features = model.encode(tf.nest.map_structure(_full_precision, batch), training=False)
+        features = model.encode(tf.nest.map_structure(full_precision, batch), training=False)
         sides = [features[side] for side in inputs if "vector" in features[side]]
         return {
             "scores": model.classify(features)["scores"],
@@ -45,7 +46,3 @@ def scores_and_vectors(
     order = np.argsort(np.concatenate(plan))
     joined = tf.nest.map_structure(lambda *parts: np.concatenate(parts)[order], *answers)
     return joined["scores"], joined["sides"]
-
-
-def _full_precision(value: tf.Tensor) -> tf.Tensor:
-    return tf.cast(value, tf.float32) if value.dtype == tf.float16 else value

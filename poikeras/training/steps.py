@@ -32,7 +32,7 @@ class Trainable(Protocol):
     def tuned_encoders(self) -> list[Encoder]: ...
 
 
-def _full_precision(value: tf.Tensor) -> tf.Tensor:
+def full_precision(value: tf.Tensor) -> tf.Tensor:
     return tf.cast(value, tf.float32) if value.dtype == tf.float16 else value
 
 
@@ -57,7 +57,7 @@ class Scorer:
 
     def forward(self, batch: Features, training: bool) -> Tensors:
         """The head's votes, with each example's class-weighted `loss`, and its `features`."""
-        features = self.model.encode(tf.nest.map_structure(_full_precision, batch), training)
+        features = self.model.encode(tf.nest.map_structure(full_precision, batch), training)
         outputs = self.model.head.vote(features, training)
         target, labels = TARGETS[self.model.head.target], batch["example"]["label"]
         losses = target.losses(outputs["logits"], labels, self._class_weights)

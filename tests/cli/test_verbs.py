@@ -61,6 +61,7 @@ def test_mistakes_get_one_message_and_leave_nothing(cli, table, tmp_path, argume
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.usefixtures("few_labels")
 def test_a_killed_run_resumes_when_its_command_is_repeated(cli, encoders, table, tmp_path):
     out = tmp_path / "run"
     arguments = [
@@ -69,8 +70,10 @@ def test_a_killed_run_resumes_when_its_command_is_repeated(cli, encoders, table,
         table,
         "--fusion",
         "text",
+        "--folds",
+        2,
         "--epochs",
-        40,
+        25,
         "--out",
         out,
         *encoders,

@@ -49,7 +49,8 @@ def fitted(train, dev, fusion=clueless):
     for probe in probes.probes:
         probe.fit(train, dev, OneLabel())
     scored = Scored(dev.labels, fusion(dev), dev.features())
-    return probes, probes.fit(scored, np.eye(2, dtype=bool)[train.labels], 0.5, Priors())
+    probes.fit(scored, np.eye(2, dtype=bool)[train.labels], 0.5, Priors())
+    return probes, probes.weights_by_title()
 
 
 def accuracy(probes, posts, fusion=clueless):
