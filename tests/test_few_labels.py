@@ -199,11 +199,12 @@ def test_a_table_without_labels_is_told_of_classes(make, frame):
 
 
 def test_a_described_run_trains_again_from_its_folder(make, frame, tiny, tmp_path, empty_exports):
-    make(classes=CLASSES, fusion="text").fit(out=tmp_path / "run")
+    make(classes=CLASSES, fusion="text", epochs=None).fit(out=tmp_path / "run")
     stored = json.loads((tmp_path / "run" / "config.json").read_text())
     assert stored["options"]["classes"]["Food"] == [CLASSES["Food"]]
     again = poikeras.load(tmp_path / "run", text_encoder=tiny["text_encoder"], verbose=False)
     assert again.fit(first_labels(frame, 2)).metrics_["cross_validation"]["posts"] == 16
+    assert len(again.metrics_["training"]["epochs"]) == 15  # As for any run of so few labels.
 
 
 def test_a_refit_shares_only_encoders_that_are_as_they_were_loaded(make, frame):

@@ -65,9 +65,12 @@ def train_run(
         lenders = as_if_loaded(config, earlier.model.inputs_by_side()) if earlier else {}
         trained = train(config, posts, workspace=workspace, deadline=deadline, lenders=lenders)
         note_origins(config, trained.model.inputs_by_side())
+        options = config.options_to_repeat()
+        if trained.config.epochs != config.epochs:  # They followed the table, and should again.
+            del options["epochs"]
         description = describe_run(
             "poi",
-            replace(trained.config, given=config.options_to_repeat()),
+            replace(trained.config, given=options),
             classes=posts.classes,
             labels=posts.labels_as_given,
             columns=config.columns or {},

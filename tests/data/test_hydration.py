@@ -227,11 +227,13 @@ def test_every_photo_is_kept_and_each_loss_is_listed(hydrate, x, tmp_path):
     assert sorted(url[22:] for url in x.fetched) == [*"abcd"]
 
 
-def test_a_folder_of_version_1_gains_only_the_other_photos(hydrate, x, tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_folder_gains_only_the_photos_that_it_lacks(hydrate, x, tmp_path, version):
     out = tmp_path / "out"
     (out / "images").mkdir(parents=True)
     (out / "images" / f"{IDS[0]}.jpg").write_bytes(PHOTO)
-    (out / "hydration.json").write_text('{"format": "poikeras-hydration", "format_version": 1}')
+    marker = {"format": "poikeras-hydration", "format_version": version}
+    (out / "hydration.json").write_text(json.dumps(marker))
     (out / "replies.jsonl").write_text(json.dumps(album(IDS[0], "ab")) + "\n")
     assert hydrate(ids=IDS[:1])[0] == 0
     assert (x.answered, x.fetched) == ([], ["https://pbs.twimg.com/b"])

@@ -3,6 +3,7 @@
 An archive holds demo records, a run of tiny random encoders, and its scores.
 """
 
+import io
 import json
 import shutil
 import tarfile
@@ -94,7 +95,20 @@ def test_runs_with_probes_tuned_layers_and_siglip(preset, tmp_path):
     np.testing.assert_allclose(scores, expected[preset], atol=1e-4)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+def test_a_described_run_of_several_texts_photos_and_labels(cli, tmp_path):
+    """Its records have version 2, and the rest version 3."""
+    table = unpack("format-3", tmp_path) / "posts.csv"
+    expected = pd.read_csv(tmp_path / "expected.csv")
+    scores = poikeras.load(tmp_path / "run").predict_proba(table)
+    np.testing.assert_allclose(scores, expected.filter(like="p_"), atol=1e-4)
+    exported = pd.read_csv(io.StringIO(cli("predict", tmp_path / "run", "--data", table)[1]))
+    pd.testing.assert_frame_equal(exported, expected, atol=1e-4)
+    records = read_records(tmp_path / "records")
+    assert (records.labels.shape, records.schema.more_texts) == ((18, 3), ["text_2"])
+    assert read_description(tmp_path / "compare", {"kind": "compare"})["format_version"] == 3
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_an_author_run_and_its_records(tmp_path, version):
     unpack(f"authors-{version}", tmp_path)
     authors = AuthorRecords(Location(tmp_path / "records")).authors("en")
