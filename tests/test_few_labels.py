@@ -173,6 +173,16 @@ def test_folds_take_the_place_of_a_dev_split_that_would_lack_a_label(rare, split
         assert set(posts.splits) == splits
 
 
+def test_a_matrix_of_labels_keeps_its_columns_beside_descriptions(make, clear):
+    y = pd.DataFrame({"travel": clear["label"] > "T", "food": clear["label"] == "Food"}).astype(int)
+    described = {"Food": CLASSES["Food"], "travel": CLASSES["Travel & Transport"]}
+    classifier = make(fusion="text", classes=described, folds=2).fit(clear, y)
+    assert classifier.classes_.tolist() == ["travel", "food"]
+    assert (classifier.predict(clear) == y.to_numpy()).mean() > 0.9
+    with pytest.raises(PoikerasError, match="a column for each described class"):
+        classifier.set_params(classes=described | {"shop": "mall"}).fit(clear, y)
+
+
 def test_the_majority_is_cross_validated_too(make, frame):
     labels = ["a"] * 120 + ["b"] * 40
     report = make(fusion="majority").fit(frame, labels).metrics_["cross_validation"]

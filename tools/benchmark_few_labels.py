@@ -19,6 +19,7 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.model_selection import cross_val_predict
+from threadpoolctl import threadpool_limits
 
 import poikeras
 from poikeras import progress
@@ -137,6 +138,7 @@ def cached_outputs(classifier: poikeras.PostClassifier, posts: pd.DataFrame) -> 
         return scores_and_vectors(classifier.model_, config, data, np.arange(len(posts)))
 
 
+@threadpool_limits.wrap(limits=1)  # On such small problems, threads only get in the way.
 def peer(sides: list[list], parts: tuple[pd.DataFrame, ...]) -> tuple:
     """Fitted to the first part and chosen on the second. It also returns the features of the first
     and of the last."""

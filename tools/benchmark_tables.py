@@ -20,6 +20,7 @@ from sklearn.metrics import f1_score, precision_recall_curve
 from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import QuantileTransformer
+from threadpoolctl import threadpool_limits
 
 import poikeras
 from poikeras import progress
@@ -30,7 +31,8 @@ from poikeras.data.posts import whole_texts
 from poikeras.evidence.mixer import Scored
 from poikeras.posts.choices import suited_to_posts, with_schema
 from poikeras.posts.folds import without_dev
-from poikeras.posts.source import PostSet, open_posts
+from poikeras.posts.post_set import PostSet
+from poikeras.posts.source import open_posts
 from poikeras.scoring.targets import TARGETS
 from poikeras.training.devices import Devices
 from poikeras.training.encoding import Encoded, PostBatches, encode, load_inputs
@@ -90,6 +92,7 @@ def peer_features(config: PostConfig, encoded: Encoded, numbers: pd.DataFrame) -
     return [texts, photos, values.fillna(values.median()).to_numpy()]
 
 
+@threadpool_limits.wrap(limits=1)  # On such small problems, threads only get in the way.
 def peer(blocks: list[np.ndarray], truth: np.ndarray, groups: np.ndarray, fold: Fold) -> np.ndarray:
     train, test = fold
     texts, photos, numbers = blocks

@@ -10,7 +10,7 @@ from poikeras.config.posts import FEW_LABELS, PostConfig
 from poikeras.data.descriptions import name_has_words
 from poikeras.data.language import MULTILINGUAL_ABOVE
 from poikeras.errors import PoikerasError
-from poikeras.posts.source import PostSet
+from poikeras.posts.post_set import PostSet
 
 TUNED_FROM = 1200  # Training posts. With a third as many, tuning lost 16 points of macro F1.
 ROOMY_TOKEN_LIMIT = 512

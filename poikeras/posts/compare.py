@@ -17,7 +17,8 @@ from poikeras.experiments import folder, results
 from poikeras.experiments.folder import Result
 from poikeras.experiments.store import Experiment
 from poikeras.posts.choices import suited_to_posts
-from poikeras.posts.source import PostSet, open_posts
+from poikeras.posts.post_set import PostSet
+from poikeras.posts.source import open_posts
 from poikeras.posts.training import train
 from poikeras.runs.task import Comparison
 from poikeras.training.devices import visible_devices

@@ -48,8 +48,9 @@ def with_described_names(posts: Posts, descriptions: Descriptions) -> Posts:
             f"The table also has the class(es) {listing(undescribed)}, with no description. "
             "Their names stand in for one."
         )
-    are_texts = any(isinstance(value, str) for value in values.values())
-    names = {*descriptions, *values}
-    values = {name: name for name in names} if are_texts else inferred_values(names) | values
+    inferred = inferred_values({*descriptions, *values})
+    values |= {name: inferred[name] for name in descriptions if name not in values}
+    if any(isinstance(value, str) for value in values.values()):  # Labels are of one type.
+        values = {name: value if isinstance(value, str) else name for name, value in values.items()}
     labels = posts.rows["label"].map({one: cell(one) for one in set(posts.rows["label"])})
     return replace(posts, rows=posts.rows.assign(label=labels.astype(object)), label_values=values)

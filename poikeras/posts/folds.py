@@ -12,7 +12,7 @@ from poikeras.data.folds import choose_folds
 from poikeras.errors import PoikerasError
 from poikeras.inputs.base import Input
 from poikeras.posts.choices import with_present_modalities, with_schema
-from poikeras.posts.source import PostSet
+from poikeras.posts.post_set import PostSet
 from poikeras.records.dataset import NO_LABEL
 from poikeras.scoring.targets import TARGETS
 from poikeras.training.devices import visible_devices

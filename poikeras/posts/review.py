@@ -28,8 +28,8 @@ from poikeras.errors import PoikerasError, listing
 from poikeras.inputs.columns import column_named
 from poikeras.models.post_model import PostModel
 from poikeras.posts.evaluation import SEEN_SPLITS
+from poikeras.posts.post_set import TableContent
 from poikeras.posts.second_opinion import cross_validated_scores
-from poikeras.posts.source import TableContent
 from poikeras.records.dataset import NO_LABEL, Dataset, photo_keys
 from poikeras.runs.folder import FINGERPRINTS
 from poikeras.runs.run import Run, read_model

@@ -13,7 +13,7 @@ from poikeras.data.labelling import label_texts
 from poikeras.deploy.bulk import prediction_table
 from poikeras.evidence.mixer import Scored
 from poikeras.models.post_model import PostModel
-from poikeras.posts.source import PostSet
+from poikeras.posts.post_set import PostSet
 from poikeras.scoring.targets import TARGETS
 from poikeras.training.cross_validation import OutOfFold
 from poikeras.training.encoding import PostBatches

@@ -21,8 +21,9 @@ from poikeras.models.post_model import PostModel
 from poikeras.posts.choices import suited_to_posts, with_present_modalities, with_schema
 from poikeras.posts.described import descriptions_of
 from poikeras.posts.folds import folds_of, without_dev
+from poikeras.posts.post_set import PostSet
 from poikeras.posts.scoring import Judge, answers_of, out_of_fold_table
-from poikeras.posts.source import PostSet, open_posts
+from poikeras.posts.source import open_posts
 from poikeras.runs import folder as run_folder
 from poikeras.runs.run import Run, describe_run
 from poikeras.runs.task import WithLabels

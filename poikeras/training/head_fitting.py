@@ -1,22 +1,17 @@
 """The second of a run's two steps: from encoded posts and a split to a trained model."""
 
-import json
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import keras
 import numpy as np
 
 from poikeras import progress
-from poikeras.catalog import EVIDENCE, resolve
 from poikeras.config.posts import PostConfig
-from poikeras.data.schema import kind_of
-from poikeras.evidence.descriptions import DescribedMixer
-from poikeras.evidence.mixer import Mixer, Priors
-from poikeras.models.fallbacks import Fallbacks
+from poikeras.evidence.mixer import Priors
 from poikeras.models.head import Head
 from poikeras.models.post_model import PostModel
 from poikeras.scoring.targets import TARGETS
@@ -27,11 +22,9 @@ from poikeras.training.encoding import Encoded, PostBatches, require_content
 from poikeras.training.final_stages import FinalStages
 from poikeras.training.loop import Loop
 from poikeras.training.steps import Scorer
+from poikeras.training.untrained import untrained_model
 
 SCALING_SAMPLE = 1024
-FALLBACK_RANK = 256
-# With this share of the training posts lacking a photo, the fusion learns to do without one.
-LEARNT_WITHOUT_PHOTOS = 0.25
 # A fusion that no dev split has stopped at its best gets only the weight that it earns.
 WITHOUT_DEV = Priors(fusion=(0.25, 0.25), fusion_bounds=(0.0, None), evidence=(4.0, 2.5))
 
@@ -71,17 +64,15 @@ def fit_head(
     train = PostBatches(encoded, train_rows)
     dev = PostBatches(encoded, train_rows[:0] if dev_rows is None else dev_rows)
     metrics: dict[str, Any] = {"tokens": None, "training": None}
-    typical = PostBatches(encoded, train_rows)
-    if config.classes:
-        unlabelled = np.intersect1d(encoded.data.unlabelled, encoded.rows)
-        typical = PostBatches(encoded, np.union1d(train_rows, unlabelled))
+    unlabelled = np.intersect1d(encoded.data.unlabelled, encoded.rows)
+    typical = PostBatches(encoded, np.union1d(train_rows, unlabelled))
     for side, one in encoded.inputs.items():
         if len(train):
             require_content(config, one, typical.has(side))
         metrics |= one.adapt(config, encoded.data, typical.rows)
     keras.utils.set_random_seed(config.seed)
     with devices.strategy(config.batch_size).scope():
-        model = _untrained_model(config, train)
+        model = untrained_model(config, train)
     head, target = model.head, TARGETS[config.target]
     indicators = target.indicators(train.labels, len(model.classes))
     score = Scorer(model, target.class_weights(indicators), config.batch_size * 2)
@@ -137,51 +128,6 @@ def _fit_shares(
     for fold in np.unique(folds):
         shares[folds == fold] = indicators[folds != fold].mean(axis=0)
     return OutOfFold(folds, shares, shares, np.ones(len(labels), bool))
-
-
-def _untrained_model(config: PostConfig, train: PostBatches) -> PostModel:
-    inputs, classes = train.encoded.inputs, train.encoded.data.classes
-    widths = {side: one.width for side, one in inputs.items() if one.width}
-    dropouts = {side: inputs[side].scaling(config)[1] for side in widths}
-    pooled = {side: one.pooled_width for side, one in inputs.items() if one.pooled_width}
-    mixer = _mixer(config, pooled, len(classes))
-    head = Head(
-        config.fusion,
-        len(classes),
-        widths,
-        scaled=dropouts if config.standardize else None,
-        poolings=[pooling for one in inputs.values() if (pooling := one.pooling())],
-        dropout=config.dropout,
-        probes=mixer if mixer.probes else None,
-        target=config.target,
-    )
-    fallbacks = _fallbacks(config, train, pooled) if config.fallbacks and inputs else None
-    schema = train.encoded.data.details.get("schema", {})
-    if "metadata" not in inputs:  # A table for this model then needs none.
-        schema = {name: value for name, value in schema.items() if name != "metadata"}
-    return PostModel(
-        classes, list(inputs.values()), head, fallbacks, json.dumps(schema) if schema else ""
-    )
-
-
-def _mixer(config: PostConfig, pooled_widths: dict[str, int], class_count: int) -> Mixer:
-    layers = [resolve(kind).for_model(config, pooled_widths, class_count) for kind in EVIDENCE]
-    evidence = list({layer.title: layer for some in layers for layer in some}.values())
-    return (DescribedMixer if config.classes else Mixer)(evidence, class_count, config.target)
-
-
-def _fallbacks(config: PostConfig, train: PostBatches, pooled_widths: dict[str, int]) -> Fallbacks:
-    class_count = len(train.encoded.data.classes)
-    if not (len(train) and {"text", "image"} <= set(train.encoded.inputs)):
-        return Fallbacks(class_count)
-
-    def mixer_without(missing: str) -> Mixer:
-        widths = {side: width for side, width in pooled_widths.items() if kind_of(side) != missing}
-        return _mixer(replace(config, probe_rank=FALLBACK_RANK), widths, class_count)
-
-    is_learnt = np.mean(~train.has("image")) >= LEARNT_WITHOUT_PHOTOS
-    without_photo = None if is_learnt else mixer_without("image")
-    return Fallbacks(class_count, without_text=mixer_without("text"), without_photo=without_photo)
 
 
 def _adapt_scalers(head: Head, config: PostConfig, score: Scorer, train: PostBatches) -> None:
