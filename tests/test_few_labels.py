@@ -18,6 +18,7 @@ from poikeras.deploy.client import Client
 from poikeras.deploy.server import start_server
 from poikeras.inputs.text import TextInput
 from poikeras.posts.source import open_posts
+from poikeras.scoring.held_out import how_scored
 from tests.tiny_siglip import write_tiny_siglip
 
 pytestmark = pytest.mark.usefixtures("few_labels")
@@ -113,7 +114,7 @@ def test_few_labels_are_all_trained_on_and_scored_out_of_fold(cli, make, frame, 
 
 def test_random_labels_score_no_better_than_chance(make, frame):
     labels = np.random.default_rng(0).integers(0, 2, len(frame))
-    classifier = make(epochs=12, learning_rate=0.02).fit(frame, labels)
+    classifier = make(fusion="text", epochs=12, learning_rate=0.02, folds=3).fit(frame, labels)
     low, high = classifier.metrics_["cross_validation"]["intervals"]["accuracy"]
     assert low < 0.5 and high < 0.7
 
@@ -206,6 +207,16 @@ def test_what_cannot_be_done_is_refused(make, frame, options, message):
 def test_a_table_without_labels_is_told_of_classes(make, frame):
     with pytest.raises(PoikerasError, match="describe the classes"):
         make().fit(frame.assign(label=""))
+    with pytest.raises(PoikerasError, match=r"no column 'label'.* use classes"):
+        make().fit(frame.drop(columns="label"))
+
+
+def test_a_file_of_labels_is_warned_only_of_undescribed_classes(make, clear, capsys):
+    labels = clear[:9][["id", "label"]].replace({"Food": "Fod"})
+    classifier = make(classes=CLASSES, fusion="text", folds=2, verbose=True)
+    classifier.fit(clear.drop(columns="label"), labels=labels)
+    assert "new classes: 'Fod' (1)." in capsys.readouterr().err
+    assert "may run low" in how_scored(classifier.metrics_)
 
 
 def test_a_described_run_trains_again_from_its_folder(make, frame, tiny, tmp_path, empty_exports):
@@ -218,7 +229,7 @@ def test_a_described_run_trains_again_from_its_folder(make, frame, tiny, tmp_pat
 
 
 def test_a_refit_shares_only_encoders_that_are_as_they_were_loaded(make, frame):
-    classifier = make(folds=2).fit(frame[:48])
+    classifier = make(fusion="concat", folds=2).fit(frame[:48])
     first, scores = classifier.model_, classifier.predict_proba(frame[:9])
     again = classifier.fit(frame[:48]).model_
     assert again.text_encoder.backbone is first.text_encoder.backbone

@@ -39,7 +39,7 @@ def reliability_plot(calibration: dict[str, Any], outcome: str = "Right") -> str
         if stage in calibration:
             bins = pd.DataFrame(calibration[stage]["bins"])
             stated, right = 100 * bins["confidence"], 100 * bins["accuracy"]
-            label = f"{stage} scaling" if "before" in calibration else "as trained"
+            label = f"{stage} scaling" if "before" in calibration else "this model"
             axes.plot(stated, right, color=colour, label=label)
             axes.scatter(stated, right, 4 + 200 * bins["posts"] / bins["posts"].sum(), colour)
     return _svg(figure, axes)

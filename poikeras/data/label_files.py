@@ -68,7 +68,7 @@ def apply_label_files(
     for file in read_label_files(layout):
         own = _given_labels(file, keys, spellings, separator)
         has_lists = has_lists or _brings_lists(file, own.values(), layout)
-        progress.say(_summary(file, own, present, spellings))
+        progress.say(_summary(file, own, present, {*spellings.classes, *layout.known_classes}))
         for position, label in own.items():
             present[position] = set(label.names)
         spellings.add(name for label in own.values() for name in label.names)
@@ -242,8 +242,9 @@ def _summary(
     file: LabelFile,
     given: dict[int, GivenLabel],
     present: Sequence[set[str] | None],
-    spellings: Spellings,
+    classes: set[str],
 ) -> str:
+    known = set(map(labels.label_key, classes))
     added = sum(present[position] is None for position in given)
     same = sum(present[position] == set(label.names) for position, label in given.items())
     summary = (
@@ -251,7 +252,9 @@ def _summary(
         f"and {same:,} left as they were."
     )
     names = [name for label in given.values() for name in label.names]
-    new = Counter(labels.one_spelling([name for name in names if name not in spellings.classes]))
+    new = Counter(
+        labels.one_spelling([name for name in names if labels.label_key(name) not in known])
+    )
     if not new:
         return summary
     rarest_first = sorted(new, key=lambda name: (new[name], name))

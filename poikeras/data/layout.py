@@ -42,6 +42,7 @@ class Layout:
         labels: Files of labels, to go over the table's own. Later ones win.
         needs_labels: Without it, or with `labels`, a table with no column of labels is read as
             unlabelled, unless `columns` names one.
+        known_classes: Those that are no news in `labels`, even if the table has none of them.
     """
 
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -55,6 +56,7 @@ class Layout:
     schema: Schema | None = None
     labels: Sequence["StrPath | pd.DataFrame"] = ()
     needs_labels: bool = True
+    known_classes: Collection[str] = ()
 
     def __post_init__(self) -> None:
         for role in self.columns:

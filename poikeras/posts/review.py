@@ -114,7 +114,12 @@ def _layout(run: Run, config: PostConfig, labels: Sequence[Table]) -> Layout:
     schema = Schema.read(run.config.get("schema"))
     layout = Layout.of(config).for_model(schema, run.config.get("columns"))
     layout = layout.for_fusions([run.config["settings"]["fusion"]])
-    return replace(layout, labels=labels or layout.labels, needs_labels=False)
+    return replace(
+        layout,
+        labels=labels or layout.labels,
+        needs_labels=False,
+        known_classes=run.config["classes"],
+    )
 
 
 def _worth_scoring(posts: Posts, keys: np.ndarray) -> np.ndarray:

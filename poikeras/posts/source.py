@@ -16,13 +16,14 @@ from poikeras.cache.features import FeatureCache
 from poikeras.config.posts import PostConfig
 from poikeras.data.demo import write_demo
 from poikeras.data.labels import inferred_values
-from poikeras.data.layout import SPLITS, Layout
+from poikeras.data.layout import SPLITS, Layout, column_flag
 from poikeras.data.photo_reader import PhotoReader
-from poikeras.data.posts import Posts, whole_texts
+from poikeras.data.posts import Posts, Table, whole_texts
 from poikeras.data.recognition import read_labelled
 from poikeras.data.schema import Schema
 from poikeras.data.sides import draw_lots
 from poikeras.data.splits import SplitPosts, indicators_of, split_posts
+from poikeras.data.tables import MissingColumn
 from poikeras.errors import PoikerasError
 from poikeras.files import StrPath, require_space
 from poikeras.posts.described import (
@@ -57,7 +58,9 @@ def open_posts(
     """
     layout = Layout.of(config).for_fusions(fusions, by_photo=config.subset != "all")
     descriptions = descriptions_of(config)
-    layout = replace(layout, labels=config.labels, needs_labels=not descriptions)
+    layout = replace(
+        layout, labels=config.labels, needs_labels=not descriptions, known_classes=descriptions
+    )
     with FeatureCache().scratch() as scratch, (scratch / "spool").open("w+b") as spool:
         if data is None and descriptions:
             data = phrases_as_posts(descriptions, layout)
@@ -116,7 +119,7 @@ def _from_table(
     spool: BinaryIO,
 ) -> PostSet:
     has_y = isinstance(data, WithLabels)
-    posts = (_labelled_posts if has_y else read_labelled)(data, layout, scratch)
+    posts = (_labelled_posts if has_y else _table_posts)(data, layout, scratch)
     if descriptions:
         posts = with_described_names(posts, descriptions)
     labels = posts.label_values
@@ -163,6 +166,15 @@ def _typical_rows(posts: Posts) -> np.ndarray:
     free = np.flatnonzero((rows["label"] == "") & rows["split"].isin(["", "train"]))
     lots = draw_lots((rows["id"] + whole_texts(rows)).to_numpy()[free].tolist(), seed=0)
     return np.sort(free[np.argsort(lots)[:TYPICAL_POSTS]])
+
+
+def _table_posts(table: Table, layout: Layout, scratch: Path) -> Posts:
+    try:
+        return read_labelled(table, layout, scratch)
+    except MissingColumn as error:
+        if "label" not in layout.columns and column_flag("label") in str(error):
+            error.args = (f"{error} To start without labels, use --classes with `fit`.",)
+        raise
 
 
 def _labelled_posts(data: WithLabels, layout: Layout, scratch: Path) -> Posts:

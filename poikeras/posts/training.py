@@ -139,6 +139,7 @@ def train(
     rows, scores, out_of_fold = rows[:0], np.zeros((0, len(posts.classes))), None
     if held_out := fitted.out_of_fold:
         metrics |= {"folds": len(set(held_out.folds))} | judge.folds(train_rows, held_out)
+        metrics["has_reviewed_labels"] = bool(config.labels)
         out_of_fold = out_of_fold_table(model, posts, train_rows, held_out)
     for name, rows in splits.items():
         scores, of_split = judge.split(name, PostBatches(encoded, rows))

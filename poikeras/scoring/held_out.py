@@ -22,10 +22,11 @@ def shown_reports(metrics: dict[str, Any]) -> dict[str, dict[str, Any]]:
 def how_scored(metrics: dict[str, Any]) -> str:
     """A sentence for a run that was not scored on a plain dev and test split."""
     if "cross_validation" in metrics:
+        caveat = " Posts that `review` asks for are hard ones, so the score may run low."
         return (
             f"Cross-validation scored each training post by a model of the other "
             f"{metrics['folds'] - 1} fold(s). The final model learnt from all of them."
-        )
+        ) + (caveat if metrics.get("has_reviewed_labels") else "")
     if not shown_reports(metrics):
         return (
             "There were too few labels to hold any out, so this run has no scores, and its "
