@@ -46,6 +46,7 @@ setup(
         "stopwordsiso>=0.7",
         "tenacity>=9.2",
         "tokenizers<1",  # keras-hub's byte-pair tokenizers use the API from before 1.0.
+        "threadpoolctl>=3",
         "typer>=0.16",
         "urllib3>=2.2",
         "webencodings>=0.5.1",

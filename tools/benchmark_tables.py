@@ -57,8 +57,10 @@ def places(table: pd.DataFrame, columns: list[str]) -> np.ndarray:
     return components(len(table), [link for first in firsts for link in first.dropna().items()])
 
 
-def folds(groups: np.ndarray, seed: int) -> Iterator[Fold]:
-    return GroupKFold(FOLDS, shuffle=True, random_state=seed).split(groups, groups=groups)
+def folds(groups: np.ndarray, seed: int, most_rows: int | None) -> Iterator[Fold]:
+    splitter, rng = GroupKFold(FOLDS, shuffle=True, random_state=seed), np.random.default_rng(seed)
+    for train, test in splitter.split(groups, groups=groups):
+        yield np.sort(rng.permutation(train)[:most_rows]), test
 
 
 def ours(config: PostConfig, encoded: Encoded, groups: np.ndarray, fold: Fold) -> np.ndarray:
@@ -139,6 +141,7 @@ def main() -> None:
     parser.add_argument("--places", nargs="+", required=True, help="Columns that tell a place.")
     parser.add_argument("--systems", nargs="+", default=["poikeras", "peer"])
     parser.add_argument("--first-photo", action="store_true", help="Leave the others out.")
+    parser.add_argument("--train-rows", type=int, help="Learn from only so many in each fold.")
     parser.add_argument("--seeds", type=int, default=3)
     given = parser.parse_args()
     table = pd.read_csv(given.data)
@@ -152,6 +155,10 @@ def main() -> None:
     )
     with open_posts(table, config, [config.fusion]) as posts:
         config = with_schema(suited_to_posts(config, posts), posts)
+        if given.train_rows:  # The settings are those of a table of that size.
+            config = with_schema(
+                config, replace(posts, splits={"train": np.arange(given.train_rows)})
+            )
         encoded, truth = encoded_posts(config, posts), posts.labels
         blocks = (
             peer_features(config, encoded, table[given.numbers]) if "peer" in given.systems else []
@@ -160,7 +167,7 @@ def main() -> None:
             scores = []
             for seed in range(given.seeds):
                 answers = np.zeros_like(truth)
-                for fold in folds(groups, seed):
+                for fold in folds(groups, seed, given.train_rows):
                     with progress.shown(False):
                         answers[fold[1]] = (
                             peer(blocks, truth, groups, fold)

@@ -8,6 +8,7 @@ from typing import Any
 
 import keras
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from poikeras import progress
 from poikeras.config.posts import PostConfig
@@ -25,6 +26,7 @@ from poikeras.training.steps import Scorer
 from poikeras.training.untrained import untrained_model
 
 SCALING_SAMPLE = 1024
+SMALL_SOLVE = 2000  # Posts.
 # A fusion that no dev split has stopped at its best gets only the weight that it earns.
 WITHOUT_DEV = Priors(fusion=(0.25, 0.25), fusion_bounds=(0.0, None), evidence=(4.0, 2.5))
 
@@ -90,9 +92,11 @@ def fit_head(
         stages.fit_evidence(train, dev)
         return Fitted(model, score, metrics | stages.fit(stages.hold_out(dev), train.labels))
     fusions = _fusions_by_fold(loop, train, folds, deadline)
-    held_out, final = cross_validate(
-        stages, train, folds, fusions, is_described=bool(config.classes)
-    )
+    # On small matrices, the waiting threads of NumPy and SciPy only take cores from each other.
+    with threadpool_limits(1 if len(train) < SMALL_SOLVE else None):
+        held_out, final = cross_validate(
+            stages, train, folds, fusions, is_described=bool(config.classes)
+        )
     return Fitted(model, score, metrics | final, held_out)
 
 
