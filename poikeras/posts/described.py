@@ -31,8 +31,11 @@ def phrases_as_posts(descriptions: Descriptions, layout: Layout) -> pd.DataFrame
     )
 
 
-def with_described_names(posts: Posts, descriptions: Descriptions) -> Posts:
-    """Spells each label as the descriptions do, and says which classes they lack."""
+def with_described_names(posts: Posts, descriptions: Descriptions, *, has_y: bool) -> Posts:
+    """Spells each label as the descriptions do, and says which classes they lack.
+
+    Python still answers with the very labels of `y`, as scikit-learn asks.
+    """
     spellings = {label_key(name): name for name in descriptions}
 
     def respelt(name: str) -> str:
@@ -51,6 +54,7 @@ def with_described_names(posts: Posts, descriptions: Descriptions) -> Posts:
     inferred = inferred_values({*descriptions, *values})
     values |= {name: inferred[name] for name in descriptions if name not in values}
     if any(isinstance(value, str) for value in values.values()):  # Labels are of one type.
-        values = {name: value if isinstance(value, str) else name for name, value in values.items()}
+        of_y = {name: value for name, value in values.items() if has_y and isinstance(value, str)}
+        values = {name: of_y.get(name, name) for name in values}
     labels = posts.rows["label"].map({one: cell(one) for one in set(posts.rows["label"])})
     return replace(posts, rows=posts.rows.assign(label=labels.astype(object)), label_values=values)

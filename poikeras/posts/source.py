@@ -121,7 +121,7 @@ def _from_table(
     has_y = isinstance(data, WithLabels)
     posts = (_labelled_posts if has_y else _table_posts)(data, layout, scratch)
     if descriptions:
-        posts = with_described_names(posts, descriptions)
+        posts = with_described_names(posts, descriptions, has_y=has_y)
     labels = posts.label_values
     split = split_up(posts, by_text="text" in layout.reads, dev_only=has_y, described=descriptions)
     if has_y:  # scikit-learn sorts numbers as numbers, and a matrix has an order of its own.

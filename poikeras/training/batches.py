@@ -56,10 +56,3 @@ class Batches:
             side: {name: spec(name, array) for name, array in arrays.items()}
             for side, arrays in self.read(np.arange(1)).items()
         }
-
-    def dataset(self, plan: Sequence[np.ndarray]) -> tf.data.Dataset:
-        """Reads the batches of `plan` ahead of the model, on another thread."""
-        batches = tf.data.Dataset.from_generator(
-            lambda: map(self.read, plan), output_signature=self.specs()
-        )
-        return batches.prefetch(2)

@@ -102,10 +102,13 @@ class Updater:
         self, score: Scorer, optimizer: keras.optimizers.Optimizer, strategy: tf.distribute.Strategy
     ) -> None:
         self._score, self._optimizer, self._strategy = score, optimizer, strategy
-        self._step = tf.function(self._all_devices, autograph=False)
+        self._step: Callable[[list[Features], np.float32], tf.Tensor] | None = None
 
-    def _all_devices(self, batches: Iterator[Tensors], batch_size: tf.Tensor) -> tf.Tensor:
-        losses = self._strategy.run(self._one_device, (next(batches), batch_size))
+    def _all_devices(self, shares: list[Features], batch_size: tf.Tensor) -> tf.Tensor:
+        batches = self._strategy.experimental_distribute_values_from_function(
+            lambda device: shares[device.replica_id_in_sync_group]
+        )
+        losses = self._strategy.run(self._one_device, (batches, batch_size))
         return self._strategy.reduce("SUM", losses, axis=None)
 
     @tf.autograph.experimental.do_not_convert
@@ -123,8 +126,12 @@ class Updater:
     def __call__(self, posts: Batches, plan: Sequence[np.ndarray]) -> Iterator[float]:
         """Yields each step's loss. The caller may stop at any step."""
         devices = self._strategy.num_replicas_in_sync
-        shares = [share for batch in plan for share in np.array_split(batch, devices)]
-        dataset = posts.dataset(shares)
-        batches = iter(self._strategy.distribute_datasets_from_function(lambda _: dataset))
-        for batch in plan:
-            yield float(self._step(batches, tf.constant(len(batch), tf.float32)))
+        if self._step is None:
+            specs = [[posts.specs()] * devices, tf.TensorSpec([], tf.float32)]
+            self._step = tf.function(self._all_devices, specs, autograph=False)
+
+        def read(batch: np.ndarray) -> list[Features]:
+            return [posts.read(share) for share in np.array_split(batch, devices)]
+
+        for batch, shares in zip(plan, map_ahead(read, plan, workers=1), strict=True):
+            yield float(self._step(shares, np.float32(len(batch))))
