@@ -23,6 +23,7 @@ setup(
         "tensorflow-serving-api>=2.21,<2.23",
         "keras>=3.15.1,<3.16",  # keras-hub 0.32 fails to import under 3.16.
         "keras-hub>=0.32,<0.33",
+        "ai-edge-litert>=2.5,<3",
         "emoji>=2.14",
         "filelock>=3.16",
         "grpcio>=1.60",

@@ -9,10 +9,9 @@ from pan2018.presets import AuthorConfig
 from pan2018.records import Authors
 from poikeras import progress
 from poikeras.cache.features import FeatureCache, Request, Rows
+from poikeras.catalog import find_engine
 from poikeras.encoders.pretrained import announce, load_image_encoder, load_text_encoder
-from poikeras.engines import ENGINES
 from poikeras.inputs.base import STRINGS
-from poikeras.inputs.photos import image_recipe
 from poikeras.inputs.text import TextInput
 from poikeras.models.sequences import PhotoSequence, TweetSequence
 from poikeras.preprocess.images import ImageDecoder
@@ -48,7 +47,7 @@ class Encoders:
             announce("Image", name, tuned=False)
             encoder = load_image_encoder(name, grid=1, tuned=False, dense=True)
             layer = PhotoSequence(ImageDecoder(encoder.size, keep_aspect=True), encoder)
-            self._photos[name] = layer, image_recipe(encoder)
+            self._photos[name] = layer, encoder.recipe()
         return self._photos[name]
 
 
@@ -59,7 +58,7 @@ class Sequences:
         self, layer: Any, recipe: Any, engine: str, authors: Authors, column: str, steps: np.ndarray
     ) -> None:
         def compute(rows: np.ndarray) -> Rows:
-            encode = ENGINES[engine].compile(layer.call, [STRINGS])
+            encode = find_engine(engine).compile(layer.call, [STRINGS], [layer.encoder])
             lists = (tf.constant(values, tf.string) for values in authors.values(column, rows))
             with progress.bar(f"Encoding {authors.language} {column}", len(rows)) as advance:
                 for row, vectors in zip(rows, map_ahead(encode, lists, workers=2), strict=True):

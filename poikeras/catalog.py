@@ -1,4 +1,4 @@
-"""The tables of tasks, inputs, fusions and encoders.
+"""The tables of tasks, inputs, fusions, engines and encoders.
 
 They name their classes as `module:Class`, so that a name is checked before Keras loads.
 """
@@ -21,6 +21,10 @@ EVIDENCE: list[str | type] = [
     "poikeras.evidence.joint:JointProbe",
     "poikeras.evidence.descriptions:Descriptions",
 ]
+ENGINES = {
+    "litert": "poikeras.engines.litert:LiteRtEngine",
+    "tensorflow": "poikeras.engines.base:TensorFlowEngine",
+}
 MAX_TEXTS = 10  # Of a post.
 # Tables and records already have something else under these names.
 RESERVED_COLUMNS = ("id", "label", "split", "group", "tags", "author", "example", "schema")
@@ -35,6 +39,12 @@ def find_task(name: str) -> Any:
     """The `Task` of this name."""
     require_choice("task", name, TASKS)
     return resolve(TASKS[name])
+
+
+def find_engine(name: str) -> Any:
+    """The `Engine` of this name."""
+    require_choice("engine", name, ENGINES)
+    return resolve(ENGINES[name])()
 
 
 def task_of_signature(inputs: Collection[str]) -> Any:

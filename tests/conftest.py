@@ -58,11 +58,28 @@ def few_labels(real_few_labels, monkeypatch):
     monkeypatch.setattr("poikeras.config.posts.FEW_LABELS", real_few_labels)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def real_engines():
+    """Converting a tiny encoder takes longer than training it. Returns the presets' engines."""
+    from poikeras.config.posts import PRESETS
+
+    return {name: preset.pop("engine") for name, preset in PRESETS.items() if "engine" in preset}
+
+
+@pytest.fixture
+def preset_engines(real_engines, monkeypatch):
+    """In this test, each preset takes the engine that it does for a user."""
+    from poikeras.config.posts import PRESETS
+
+    for name, engine in real_engines.items():
+        monkeypatch.setitem(PRESETS[name], "engine", engine)
+
+
 @pytest.fixture
 def empty_exports(monkeypatch):
     """For tests that write a run folder and never read its export, which is the slow part."""
     monkeypatch.setattr(
-        "poikeras.deploy.export.export_model", lambda _, base: add_version(base, Path.mkdir)
+        "poikeras.deploy.export.export_model", lambda _, base, engine: add_version(base, Path.mkdir)
     )
 
 

@@ -12,6 +12,8 @@ from poikeras.analysis.destination import require_replaceable
 from poikeras.analysis.pages import render
 from poikeras.data.schema import Schema, kind_of
 from poikeras.deploy.backend import Backend, Row, replies
+from poikeras.encoders.layers import encoders_of
+from poikeras.engines.base import Engine
 from poikeras.errors import PoikerasError
 from poikeras.files import StrPath, staged
 from poikeras.inputs.base import Part
@@ -98,11 +100,15 @@ class Explanation:
         return np.maximum([-(part.change or 0) for part in parts], 0) / strongest
 
 
-def explain(model: PostModel, backend: Backend, post: Row, photo: bytes) -> Explanation:
-    """`post` has the bytes of each of the model's inputs, and `backend` runs the same model."""
+def explain(
+    model: PostModel, engine: Engine, backend: Backend, post: Row, photo: bytes
+) -> Explanation:
+    """`post` has the bytes of each of the model's inputs, and `backend` runs the same model
+    on the same `engine`."""
     # For one post, running the layers eagerly is quicker than tracing them.
     prepared = model.prepare({name: tf.constant([value]) for name, value in post.items()})
-    features = model.encode(prepared)
+    with engine.running(encoders_of(model)):
+        features = model.encode(prepared)
     with warnings.catch_warnings():  # Keras takes a softmax over a single photo for a mistake.
         warnings.filterwarnings("ignore", "You are using a softmax over axis")
         attention, outputs = model.head.attention_of(features), model.classify(features)

@@ -11,6 +11,7 @@ import os
 import shutil
 import time
 import uuid
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -98,6 +99,28 @@ class FeatureCache:
             self._complete(request, store)
         self._evict(down_to=self.cap)  # Another run may have filled the same room meanwhile.
         return stores
+
+    def remembered(self, key: str, make: Callable[[], bytes]) -> bytes:
+        """What `make` gave for this key, in any run. It is evicted as features are.
+
+        Args:
+            key: A file name that follows from all that decides the content.
+            make: Gives the content.
+        """
+        folder = self._packs / key
+        with FileLock(self._locks / key):
+            for file in folder.glob("*"):
+                with suppress(FileNotFoundError):  # Another run may evict it.
+                    os.utime(folder)
+                    if file.name == _checksum(content := file.read_bytes()):
+                        return content
+            content = make()
+            shutil.rmtree(folder, ignore_errors=True)
+            with self.scratch() as draft:
+                (draft / _checksum(content)).write_bytes(content)
+                draft.rename(folder)
+        self._evict(down_to=self.cap)
+        return content
 
     def _look_up(self, namespace: str, store: Store) -> None:
         # The newest come first, since rows that were copied out of a pack are to be read no more.
@@ -243,6 +266,10 @@ def _discarded_if_damaged(folder: Path) -> Iterator[None]:
         if folder.exists():  # Otherwise another run has just evicted it.
             progress.say("Some cached features were damaged, so they are computed again.")
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def _checksum(content: bytes) -> str:
+    return f"{zlib.crc32(content):08x}"
 
 
 def _size(folder: Path) -> int:

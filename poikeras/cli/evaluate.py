@@ -4,7 +4,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from poikeras import progress
-from poikeras.cli.options import RunFolder, with_options
+from poikeras.cli.options import EngineName, RunFolder, with_options
 from poikeras.files import as_json_text
 from poikeras.runs.folder import FINGERPRINTS
 from poikeras.runs.run import Run
@@ -20,11 +20,12 @@ def evaluate(
     mistakes: Annotated[
         Path | None, Option(help="Write a private HTML page that shows the worst mistakes.")
     ] = None,
+    engine: EngineName = None,
 ) -> None:
     """Score a run on labelled posts. Splits, and the posts that it has seen, are scored apart."""
     from poikeras.data.fingerprints import CANNOT_TELL
 
-    stored = Run.read(run)
+    stored = Run.read(run, engine=engine)
     if FINGERPRINTS not in stored.files:
         progress.say(CANNOT_TELL)
     reports = stored.task.evaluate(stored, data, stored.task.configure(**options), split, mistakes)

@@ -24,6 +24,14 @@ TrainingData = Annotated[
     str | None,
     typer.Option(help="A table, a PAN corpus, or a records folder. Without it: demo data."),
 ]
+EngineName = Annotated[
+    str | None,
+    typer.Option(
+        help="litert, or tensorflow for the SavedModel's own answer.",
+        show_default="the run's",
+        metavar="NAME",
+    ),
+]
 Texts = Annotated[
     Names, typer.Option(help="One post's text. Repeat it for a model of several, in their order.")
 ]

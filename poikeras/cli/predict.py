@@ -7,7 +7,16 @@ from typer import Argument, Option
 from poikeras import progress
 from poikeras.analysis.display import print_shares
 from poikeras.catalog import task_of_signature
-from poikeras.cli.options import Cells, Names, Photos, Texts, once, post_cells, with_options
+from poikeras.cli.options import (
+    Cells,
+    EngineName,
+    Names,
+    Photos,
+    Texts,
+    once,
+    post_cells,
+    with_options,
+)
 from poikeras.cli.predict_output import check_destination, show_one
 from poikeras.errors import PoikerasError
 from poikeras.runs.run import Run
@@ -48,6 +57,7 @@ def predict(
             metavar="RATE",
         ),
     ] = None,
+    engine: EngineName = None,
     server: Annotated[str | None, _server("HOST:PORT of a gRPC server, in place of RUN.")] = None,
     model: Annotated[str, _server("The model's name on that server.")] = "poi",
     tls: Annotated[bool, _server("Encrypt, and trust the usual authorities.", "--tls")] = False,
@@ -68,6 +78,8 @@ def predict(
         raise PoikerasError(
             "--max-error needs a run folder, since a server does not have the held-out scores."
         )
+    if engine and server:
+        raise PoikerasError("A server chooses its own engine. Give --engine to serve.")
     if kept and not data:
         raise PoikerasError("--keep and --by need a table as --data.")
     if out and shares and out.resolve() == shares.resolve():
@@ -80,7 +92,7 @@ def predict(
     from poikeras.deploy.client import Client
     from poikeras.deploy.job import predict_in_chunks
 
-    stored = Run.read(run) if run else None
+    stored = Run.read(run, engine=engine) if run else None
     if stored and shares:
         reports_for_shares(stored.metrics)  # A run with none is refused before any scoring.
     acceptance = None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from poikeras.catalog import ENCODERS, FUSIONS, MAX_TEXTS, short_name
+from poikeras.catalog import ENCODERS, ENGINES, FUSIONS, MAX_TEXTS, short_name
 from poikeras.config.base import ENCODER_OPTIONS, Config
 from poikeras.config.options import SEED, NotStored, number, one_of, option
 from poikeras.errors import PoikerasError, listing
@@ -29,9 +29,15 @@ FEW_LABELS = 1000  # With fewer labelled posts, none is spent on a dev or test s
 DEFAULT_FOLDS = 5
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "fast": {},
-    "default": {"text_encoder": "e5", "image_encoder": "dinov2-168", "probe_rank": 256},
+    "fast": {"engine": "litert"},
+    "default": {
+        "engine": "litert",
+        "text_encoder": "e5",
+        "image_encoder": "dinov2-168",
+        "probe_rank": 256,
+    },
     "best": {
+        "engine": "litert",
         "text_encoder": "e5",
         "image_encoder": "siglip",
         "tune_text": True,
@@ -118,6 +124,13 @@ class PostConfig(Config):
         "all; with-image, to use only such posts; or train-with-image, to test on all.",
         check=one_of(SUBSETS),
         panel="Training",
+    )
+    engine: str = option(
+        "tensorflow",
+        "What runs the encoders once they are fixed: litert, in int8, or tensorflow.",
+        check=one_of(ENGINES),
+        metavar="NAME",
+        follows_preset=True,
     )
     columns: Mapping[str, Any] | None = _table(
         None,
@@ -228,6 +241,7 @@ class PostConfig(Config):
         of_preset = [name for name, one in self.options().items() if one.follows_preset]
         options = {**self.given, **{name: getattr(self, name) for name in of_preset}}
         unused = set(ENCODER_OPTIONS) - set(used_encoders(self.fusion))
+        unused |= {"engine"} - set(self.given)  # It follows the machine.
         return {name: value for name, value in options.items() if name not in unused}
 
 

@@ -5,7 +5,7 @@ fold, and its weights load faster as variables.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import keras
@@ -14,7 +14,8 @@ from tensorflow.python.eager.wrap_function import function_from_graph_def
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 from tensorflow.python.grappler.tf_optimizer import OptimizeGraph
 
-from poikeras.encoders.layers import ImageEncoder
+from poikeras.encoders.layers import ImageEncoder, encoders_of
+from poikeras.encoders.overriding import overriding
 
 # Not "remap", which would write in kernels that only this build of TensorFlow has.
 PASSES = ["function", "constfold", "arithmetic", "dependency", "constfold", "pruning"]
@@ -23,19 +24,11 @@ PASSES = ["function", "constfold", "arithmetic", "dependency", "constfold", "pru
 @contextmanager
 def folded(model: keras.Model) -> Iterator[None]:
     """Graphs that are traced inside the block hold the folded encoders."""
-    encoders = [
-        layer
-        for layer in model._flatten_layers()
-        if isinstance(layer, ImageEncoder)
-        and any(isinstance(x, keras.layers.BatchNormalization) for x in layer._flatten_layers())
-    ]
-    try:
-        for encoder in encoders:
-            encoder.__dict__["encode"] = _fold(encoder)
+    with ExitStack() as stack:
+        for encoder in encoders_of(model):
+            if isinstance(encoder, ImageEncoder) and encoder.is_foldable():
+                stack.enter_context(overriding(encoder, "encode", _fold(encoder)))
         yield
-    finally:
-        for encoder in encoders:
-            encoder.__dict__.pop("encode", None)
 
 
 def _fold(encoder: ImageEncoder) -> Any:

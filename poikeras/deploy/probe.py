@@ -26,6 +26,7 @@ if __name__ == "__main__":
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.saved_model.loader_impl import SavedModelLoader
 
 CHECK = "assets.extra/check.json"
 TOLERANCE = 1e-3
@@ -65,10 +66,15 @@ class Session:
         config.graph_options.rewrite_options.meta_optimizer_iterations = 1
         self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
         with self._session.graph.as_default(), literal_path(folder) as path:
-            graph = tf.compat.v1.saved_model.loader.load(self._session, ["serve"], path)
+            loader = SavedModelLoader(path)
+            self.amend(loader.saved_model.meta_graphs[0].graph_def)
+            graph = loader.load(self._session, ["serve"])
         self.signatures: dict[str, Any] = {
             name: signature for name, signature in graph.signature_def.items() if name[0] != "_"
         }
+
+    def amend(self, graph: Any) -> None:
+        """May change the `GraphDef` before it is loaded."""
 
     def run(self, signature: str, inputs: dict[str, list[bytes]]) -> dict[str, np.ndarray]:
         names = self.signatures[signature]

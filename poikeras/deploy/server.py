@@ -95,7 +95,9 @@ def _problem(request: Any, signature: Any) -> str | None:
     return None
 
 
-def start_server(base: Path, name: str, *, host: str, port: int) -> tuple[grpc.Server, int, int]:
+def start_server(
+    base: Path, name: str, *, host: str, port: int, engine: str | None = None
+) -> tuple[grpc.Server, int, int]:
     """Serves the newest version under `base`. Returns the server, its port and that version."""
     version = latest_version(base)
     if version is None:
@@ -114,7 +116,7 @@ def start_server(base: Path, name: str, *, host: str, port: int) -> tuple[grpc.S
         port = server.add_insecure_port(address)
     except RuntimeError:
         raise PoikerasError(f"Can't listen on {address}. Is the port in use?") from None
-    export = Export(base / str(version))
+    export = Export(base / str(version), engine)
     export(**{name: [b""] for name in export.inputs})  # The first call takes seconds.
     service = Service(export, name, version)
     prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(service, server)

@@ -18,6 +18,7 @@ SIGNATURE = "serving_default"
 # Each export has a second name for SIGNATURE that starts so, and that no other export has.
 # A request to that name is answered by that very model, or refused.
 OWN_SIGNATURE_PREFIX = "_model_"
+ENGINE_FOLDER = "assets.extra/litert"  # A SavedModel that calls out to the files beside it.
 INFO = "assets.extra/poikeras.json"
 
 

@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import keras
 import keras_hub
@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from poikeras.encoders import dinov2
+from poikeras.encoders.digests import weights_digest
 from poikeras.encoders.flat import flatten_products
 from poikeras.layers.base import masked_mean
 from poikeras.stored_layer import StoredLayer
@@ -27,6 +28,7 @@ class Encoder(StoredLayer):
     """
 
     parts = ("backbone",)
+    modality: ClassVar[str] = ""  # One that has none runs on TensorFlow alone.
 
     def __init__(self, backbone: keras.Model, width: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -46,6 +48,43 @@ class Encoder(StoredLayer):
     def compute_output_spec(self, *inputs: Any, **options: Any) -> tuple[keras.KerasTensor, ...]:
         return keras.KerasTensor((None, None, self.width)), keras.KerasTensor((None, self.width))
 
+    def is_foldable(self) -> bool:
+        """Whether it has batch normalisation, which can become part of its convolutions."""
+        return any(isinstance(x, keras.layers.BatchNormalization) for x in self._flatten_layers())
+
+    def recipe(self) -> list[Any]:
+        """All that decides its features besides its input, as JSON can hold it."""
+        raise NotImplementedError
+
+    def example(self) -> list[np.ndarray]:
+        """Made-up arguments of `encode`, for one row."""
+        raise NotImplementedError
+
+    def unpadded_spec(self) -> tf.TensorSpec:
+        """Of the first argument of `encode`, as an engine gives it."""
+        raise NotImplementedError
+
+    def encode_unpadded(self, values: tf.Tensor) -> Encoded:
+        """As `encode`, for rows that need no mask.
+
+        Args:
+            values: As `unpadded_spec` says.
+        """
+        return self.encode(values)
+
+    def steps_shape(self) -> list[int | None]:
+        """Of the first of its two outputs."""
+        return [None, None, self.width]
+
+
+def encoders_of(model: keras.Model) -> list[Encoder]:
+    """Each one once.
+
+    Args:
+        model: Any model.
+    """
+    return [layer for layer in model._flatten_layers() if isinstance(layer, Encoder)]
+
 
 @keras.saving.register_keras_serializable("poikeras")
 class TextEncoder(Encoder):
@@ -60,6 +99,7 @@ class TextEncoder(Encoder):
     """
 
     settings = ("pooling", "tuned_layers")
+    modality = "text"
 
     def __init__(
         self,
@@ -81,6 +121,25 @@ class TextEncoder(Encoder):
                 block._feedforward_intermediate_dense.activation = keras.activations.gelu
 
     def call(self, token_ids: tf.Tensor, valid: tf.Tensor, training: bool | None = None) -> Encoded:
+        return self.encode(token_ids, valid, training=training)
+
+    def recipe(self) -> list[Any]:
+        return [self.pooling, weights_digest(self.backbone)]
+
+    def example(self) -> list[np.ndarray]:
+        token_ids = np.random.default_rng(0).integers(self.backbone.vocabulary_size, size=(1, 16))
+        return [token_ids.astype(np.int32), np.ones(token_ids.shape, bool)]
+
+    def unpadded_spec(self) -> tf.TensorSpec:
+        return tf.TensorSpec([None, None], tf.int32)
+
+    def encode_unpadded(self, values: tf.Tensor) -> Encoded:
+        return self.encode(values, values >= 0)
+
+    def encode(
+        self, token_ids: tf.Tensor, valid: tf.Tensor, training: bool | None = None
+    ) -> Encoded:
+        """The part that an engine may run. Its arguments are those of `call`."""
         inputs = {
             "token_ids": token_ids,
             "padding_mask": tf.cast(valid, tf.int32),
@@ -114,6 +173,7 @@ class ImageEncoder(Encoder):
     """
 
     settings = ("size", "scale", "offset", "grid", "tuned")
+    modality = "image"
 
     def __init__(
         self,
@@ -156,6 +216,19 @@ class ImageEncoder(Encoder):
         regions, vector = self.encode(self.average_image[None])
         self.average_regions.assign(regions[0])
         self.average_vector.assign(vector[0])
+
+    def recipe(self) -> list[Any]:
+        return [self.size, [*self.scale, *self.offset], self.regions, weights_digest(self.backbone)]
+
+    def example(self) -> list[np.ndarray]:
+        blocks = np.random.default_rng(0).uniform(0, 255, (1, 4, 4, 3))
+        return [tf.image.resize(blocks, (self.size, self.size)).numpy()]
+
+    def unpadded_spec(self) -> tf.TensorSpec:
+        return tf.TensorSpec([1, self.size, self.size, 3], tf.float32)
+
+    def steps_shape(self) -> list[int | None]:
+        return [None, self.regions, self.width]
 
     def encode(self, pixels: tf.Tensor) -> Encoded:
         """The features of pictures that are all present.

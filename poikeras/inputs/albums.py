@@ -10,7 +10,7 @@ import tensorflow as tf
 from poikeras.cache.features import Rows
 from poikeras.config.posts import PostConfig
 from poikeras.data.albums import pack_photos, sheet_boxes, unpack_photos
-from poikeras.engines import Engine
+from poikeras.engines.base import Engine
 from poikeras.inputs.base import Arrays, Input, Part
 from poikeras.inputs.photos import PhotoInput
 from poikeras.inputs.poolings import PhotoAttention

@@ -1,6 +1,5 @@
 """The interface of an input, and what most inputs do alike."""
 
-import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,10 +12,11 @@ import tensorflow as tf
 
 from poikeras.cache.features import Request, Rows
 from poikeras.cache.packs import Store
+from poikeras.catalog import find_engine
 from poikeras.config.posts import PostConfig
 from poikeras.data.schema import kind_of
 from poikeras.encoders.layers import Encoder
-from poikeras.engines import ENGINES, Engine
+from poikeras.engines.base import Engine
 from poikeras.inputs.columns import column_named
 from poikeras.layers.base import Features, Tensors
 from poikeras.records.dataset import Dataset, in_lists
@@ -24,8 +24,6 @@ from poikeras.records.dataset import Dataset, in_lists
 STRINGS = tf.TensorSpec([None], tf.string)
 
 Arrays = dict[str, Any]
-
-_DIGESTS: dict[tuple[str, bytes], str] = {}
 
 
 @dataclass(frozen=True)
@@ -119,7 +117,7 @@ class Input:
         keys, sizes = np.zeros(len(data), np.uint64), np.zeros(len(data), int)
         keys[rows], sizes[rows] = data.digests(self.column, rows), self.survey(data, rows)
         sizes[rows] *= data.has(self.column, rows)
-        compute = partial(self.compute, data, engine=ENGINES[engine])
+        compute = partial(self.compute, data, engine=find_engine(engine))
         return Request([kind_of(self.column), engine, self.recipe()], keys, sizes, compute)
 
     def check_cached(self, data: Dataset, rows: np.ndarray, store: Store) -> None:
@@ -204,27 +202,3 @@ def unpadded(values: np.ndarray, mask: np.ndarray) -> list[np.ndarray]:
 def in_half_precision(steps: tf.Tensor, vector: tf.Tensor) -> tf.Tensor:
     """What is cached of a frozen encoder: its vector, and then its steps."""
     return tf.saturate_cast(tf.concat([vector[:, None], steps], axis=1), tf.float16)
-
-
-def weights_digest(model: keras.Model) -> str:
-    """It is part of a recipe, so that cached features can't outlive an edit to a local encoder."""
-    kind = repr([type(model).__name__, simple_config(model)])
-    key = kind, weights_fingerprint(model)
-    if key not in _DIGESTS:
-        digest = hashlib.sha256(kind.encode())
-        for weight in model.weights:
-            digest.update(weight.numpy().tobytes())
-        _DIGESTS[key] = digest.hexdigest()
-    return _DIGESTS[key]
-
-
-def weights_fingerprint(model: keras.Model) -> bytes:
-    """It changes with any weight, and takes a tenth of the time of a digest."""
-    flat = (tf.reshape(weight.value, [1, -1]) for weight in model.weights)
-    return b"".join(tf.fingerprint(values).numpy().tobytes() for values in flat)
-
-
-def simple_config(layer: keras.layers.Layer) -> dict[str, Any]:
-    """Its plain values, less its name, which Keras numbers anew in each process."""
-    config = layer.get_config() | {"name": None}
-    return {name: value for name, value in config.items() if isinstance(value, int | float | str)}

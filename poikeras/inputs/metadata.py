@@ -9,7 +9,7 @@ import tensorflow as tf
 from poikeras.cache.features import Rows
 from poikeras.config.posts import PostConfig
 from poikeras.data.metadata.columns import FIELD_SEPARATOR, MAX_COLUMNS
-from poikeras.engines import Engine
+from poikeras.engines.base import Engine
 from poikeras.errors import PoikerasError
 from poikeras.inputs.base import Arrays, Input, Part
 from poikeras.layers.base import Features, Tensors

@@ -9,7 +9,7 @@ import tensorflow as tf
 from poikeras.cache.features import Rows
 from poikeras.config.posts import PostConfig
 from poikeras.data.limits import MAX_OBJECTS
-from poikeras.engines import Engine
+from poikeras.engines.base import Engine
 from poikeras.inputs.base import Arrays, Input, Part
 from poikeras.layers.base import Features, Tensors
 from poikeras.preprocess.objects import ObjectDecoder, ObjectFiller

@@ -17,10 +17,11 @@ from poikeras.config.posts import PostConfig
 from poikeras.data.albums import unpack_photos
 from poikeras.data.photo_reader import Failures
 from poikeras.data.photos import UNDECODED
+from poikeras.encoders.halving import round_to_half
 from poikeras.encoders.layers import ImageEncoder
 from poikeras.encoders.pretrained import announce, load_image_encoder
 from poikeras.encoders.siglip_text import caption_vectors, has_text_tower
-from poikeras.engines import Engine
+from poikeras.engines.base import Engine
 from poikeras.inputs import base
 from poikeras.inputs.average_image import AverageImage
 from poikeras.inputs.base import Arrays, Input, Part
@@ -53,6 +54,8 @@ class PhotoInput(Input):
             encoder = load_image_encoder(
                 config.image_encoder, grid=config.grid, tuned=config.tune_image
             )
+            if not config.tune_image:
+                round_to_half(encoder)
         return cls(decoder=ImageDecoder(encoder.size), image_encoder=encoder)
 
     @property
@@ -77,7 +80,8 @@ class PhotoInput(Input):
         return own
 
     def recipe(self) -> Any:
-        return image_recipe(self.image_encoder)
+        encoder = self.image_encoder
+        return ["pixels", encoder.size] if encoder.tuned else encoder.recipe()
 
     def survey(self, data: Dataset, rows: np.ndarray) -> Any:
         encoder = self.image_encoder
@@ -85,12 +89,16 @@ class PhotoInput(Input):
 
     def compute(self, data: Dataset, rows: np.ndarray, engine: Engine) -> Rows:
         encoder = self.image_encoder
+
+        def features(pixels: tf.Tensor) -> tf.Tensor:
+            return pixels if encoder.tuned else base.in_half_precision(*encoder.encode(pixels))
+
         spec = tf.TensorSpec([None, encoder.size, encoder.size, 3], tf.uint8)
-        encode = engine.compile(lambda x: base.in_half_precision(*encoder.encode(x)), [spec])
+        encode = engine.compile(features, [spec], [] if encoder.tuned else [encoder])
 
         def arrays(batch: tuple[np.ndarray, np.ndarray]) -> Rows:
             some, pixels = batch
-            return zip(some, pixels if encoder.tuned else encode(pixels), strict=True)
+            return zip(some, encode(pixels), strict=True)
 
         batches = self._decoded(data, rows[data.has(self.column, rows)], "Encoding photos")
         for done in map_ahead(arrays, batches, workers=BATCHES_IN_FLIGHT):
@@ -189,13 +197,6 @@ class PhotoInput(Input):
             weight = None if attention is None else float(attention[number])
             parts.append(Part(weight, box=box, without=without))
         return parts
-
-
-def image_recipe(encoder: ImageEncoder) -> list[Any]:
-    if encoder.tuned:
-        return ["pixels", encoder.size]
-    scaling = [*encoder.scale, *encoder.offset]
-    return [encoder.size, scaling, encoder.regions, base.weights_digest(encoder.backbone)]
 
 
 def _hide(pixels: np.ndarray, box: Sequence[float]) -> bytes:

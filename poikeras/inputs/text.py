@@ -13,9 +13,11 @@ from keras import ops
 from poikeras import progress
 from poikeras.cache.features import Rows
 from poikeras.config.posts import PostConfig
+from poikeras.encoders.digests import simple_config
+from poikeras.encoders.halving import round_to_half
 from poikeras.encoders.layers import TextEncoder
 from poikeras.encoders.pretrained import announce, load_text_encoder
-from poikeras.engines import Engine
+from poikeras.engines.base import Engine
 from poikeras.errors import PoikerasError
 from poikeras.inputs import base
 from poikeras.inputs.base import Arrays, Input, Part
@@ -57,6 +59,8 @@ class TextInput(Input):
                 tuned=config.tune_text,
                 tuned_layers=config.tuned_layers,
             )
+            if not config.tune_text:
+                round_to_half(encoder)
         limit = _most_tokens(config, encoder)
         return cls.of_vocabulary(vocabulary, limit, config.name_emoji, text_encoder=encoder)
 
@@ -101,9 +105,9 @@ class TextInput(Input):
     def recipe(self) -> Any:
         vocabulary = self.tokenizer.vocabulary
         recipe = [dict(self.normalizer.emoji_names), self.tokenizer.max_tokens]
-        recipe += [base.simple_config(vocabulary), list(vocabulary.get_vocabulary())]
+        recipe += [simple_config(vocabulary), list(vocabulary.get_vocabulary())]
         if self.pooled_width:
-            recipe += [self.text_encoder.pooling, base.weights_digest(self.text_encoder.backbone)]
+            recipe += self.text_encoder.recipe()
         return recipe
 
     @contextmanager
@@ -135,15 +139,17 @@ class TextInput(Input):
         return 2 * self.pooled_width * (steps + 1) if self.pooled_width else 4 * steps
 
     def compute(self, data: Dataset, rows: np.ndarray, engine: Engine) -> Rows:
+        def features(token_ids: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+            if not self.pooled_width:
+                return token_ids
+            return base.in_half_precision(*self.text_encoder(token_ids, mask))
+
         specs = [tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None, None], tf.bool)]
-        encode = engine.compile(
-            lambda *ids: base.in_half_precision(*self.text_encoder(*ids)), specs
-        )
+        encode = engine.compile(features, specs, [self.text_encoder] if self.pooled_width else [])
 
         def arrays(batch: tuple[np.ndarray, ...]) -> list[tuple[int, np.ndarray]]:
             some, token_ids, mask = batch
-            values = encode(token_ids, mask) if self.pooled_width else token_ids
-            return list(zip(some, base.unpadded(values, mask), strict=True))
+            return list(zip(some, base.unpadded(encode(token_ids, mask), mask), strict=True))
 
         with progress.bar("Encoding texts", len(rows)) as advance:
             for done in map_ahead(arrays, self._by_length(data, rows), workers=BATCHES_IN_FLIGHT):

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from poikeras.analysis.shares import Counts, class_shares, held_out_confusion, label_set_shares
-from poikeras.catalog import BUILT_IN_COLUMNS
+from poikeras.catalog import BUILT_IN_COLUMNS, find_engine
 from poikeras.config.posts import PostConfig
 from poikeras.data.albums import contact_sheet
 from poikeras.data.layout import Layout
@@ -138,7 +138,8 @@ def explain_post(run: Run, cells: Mapping[str, Any], config: PostConfig) -> Any:
     from poikeras.analysis.explanation import explain  # It loads TensorFlow.
 
     query = one_query(run.backend, cells, config)
-    return explain(run.model, run.backend, next(query.rows(query.order())), query.photo)
+    post = next(query.rows(query.order()))
+    return explain(run.model, find_engine(run.engine), run.backend, post, query.photo)
 
 
 def shares(counts: Counts, run: Run) -> pd.DataFrame:

@@ -156,7 +156,8 @@ def _score(
     """With the run's own model. It gives the vectors of each side too."""
     stored = {name: one for name, one in run.options().items() if not isinstance(one, NotStored)}
     rows = np.arange(len(data))
-    scores, sides = scores_and_vectors(model, PostConfig.create(**stored), data, rows)
+    config = PostConfig.create(**stored | {"engine": run.engine})
+    scores, sides = scores_and_vectors(model, config, data, rows)
     classes, labels = _indicators(posts, data.classes)
     scores = np.pad(scores, [(0, 0), (0, len(classes) - len(data.classes))])
     scores[labels[:, len(data.classes) :].any(axis=1)] = np.nan

@@ -48,6 +48,7 @@ def _config(run: Run, table: Table, layout: Layout) -> PostConfig:
     return PostConfig.create(
         **{name: value for name, value in options.items() if name in kept},
         fusion=fusion,
+        engine=run.engine,
         columns=columns | dict(layout.columns),
         encoding=layout.encoding,
         labels=list(layout.labels),

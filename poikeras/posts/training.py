@@ -110,6 +110,8 @@ def train(
     """
     config = with_schema(config, posts)
     devices, reads = devices or visible_devices(), FUSIONS[config.fusion].columns
+    if devices.names and "engine" not in config.given:  # Only TensorFlow uses a GPU.
+        config = replace(config, engine="tensorflow")
     inputs = load_inputs(config, posts, devices, lenders)
     is_folded = config.folds or "dev" not in posts.splits
     if is_folded or "train" not in posts.splits:

@@ -139,8 +139,11 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
         One whose classes or signature differ from the last version's needs `allow_change`.
         """
+        run = self._run()
         with self._speaking_python():
-            return export.export_model(self.model_, Path(base), allow_change=allow_change)
+            return export.export_model(
+                run.model, Path(base), run.own_engine, allow_change=allow_change
+            )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -184,6 +187,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
     def _run(self) -> Run:
         if "run_" not in vars(self):
             raise NotFitted("This model is not trained. Call fit, or load a run folder.")
+        self.run_.use_engine(getattr(self, "engine", None))
         return self.run_
 
     def _run_to_evaluate(self) -> Run:

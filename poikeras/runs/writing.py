@@ -11,6 +11,7 @@ from poikeras import progress
 from poikeras.analysis.report import render_report
 from poikeras.config.base import Config
 from poikeras.deploy import export
+from poikeras.encoders.halving import save_model
 from poikeras.errors import PoikerasError
 from poikeras.files import WorkKept, explaining_a_full_disk, first_line, staged, write_json
 from poikeras.runs import folder as run_folder
@@ -77,7 +78,7 @@ def _write_draft(run: Run, draft: Path) -> None:
     shutil.rmtree(draft, ignore_errors=True)
     with staged(draft) as folder:
         folder.mkdir()
-        run.model.save(folder / run_folder.MODEL)
+        save_model(run.model, folder / run_folder.MODEL)
         write_json(folder / run_folder.METRICS, run.metrics)
         for name, content in run.files.items():
             (folder / name).write_bytes(content)
@@ -93,7 +94,7 @@ def finish(run: Run, folder: Path) -> None:
             draft.write_text(page, "utf-8")
     if not run_folder.has_export(folder):
         with _noting(failures, "export"):
-            export.export_model(run.model, folder / run_folder.EXPORT)
+            export.export_model(run.model, folder / run_folder.EXPORT, run.own_engine)
     if failures:
         lines = [f"The {part} failed: {first_line(error)}." for part, error in failures.items()]
         raise PoikerasError(" ".join(lines)) from next(iter(failures.values()))

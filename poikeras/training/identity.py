@@ -11,7 +11,7 @@ from poikeras.cache.features import VERSION as PREPROCESSING_VERSION
 from poikeras.catalog import find_encoder
 from poikeras.config.base import ENCODER_OPTIONS, Config
 
-METHOD_VERSION = 3  # Raise it whenever the same settings and data would train another model.
+METHOD_VERSION = 4  # Raise it whenever the same settings and data would train another model.
 
 
 def run_identity(config: Config) -> dict[str, Any]:

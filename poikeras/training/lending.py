@@ -5,7 +5,8 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from poikeras.config.posts import PostConfig
-from poikeras.inputs.base import Input, weights_fingerprint
+from poikeras.encoders.digests import weights_fingerprint
+from poikeras.inputs.base import Input
 from poikeras.training.identity import encoder_identity
 
 SIDES = ("text", "image")  # Each has the option SIDE_encoder.

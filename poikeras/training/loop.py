@@ -75,10 +75,11 @@ class Loop:
         if self.devices.names or tuned:
             where = f"{strategy.num_replicas_in_sync} GPU(s)" if self.devices.names else "the CPU"
             progress.say(f"Training on {where}, in {policy}.")
+        if tuned:
+            self.score.retrace()
         with computing_in(policy, [encoder.backbone for encoder in tuned]):
             self._run_epochs(train, dev, deadline)
-        if policy != "float32":
-            self.score.retrace()  # To compute as the export will.
+        self._score_as_served()
         return {
             "best_epoch": self.position.best_epoch,
             "stopped_by_time_limit": self.timed_out,
@@ -92,6 +93,12 @@ class Loop:
         yield
         self.checkpoint = checkpoint
         _assign(self.changing, trained)
+        self._score_as_served()
+
+    def _score_as_served(self) -> None:
+        """The evidence and the calibration are fitted to the features that they will see."""
+        if self.model.tuned_encoders():
+            self.score.retrace(self.config.engine)
 
     def _run_epochs(self, train: Batches, dev: Batches, deadline: float) -> None:
         if self.checkpoint:

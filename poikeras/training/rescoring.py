@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from poikeras import progress
+from poikeras.catalog import find_engine
 from poikeras.config.posts import PostConfig
 from poikeras.layers.base import Features, Tensors
 from poikeras.models.post_model import PostModel
@@ -37,7 +38,7 @@ def scores_and_vectors(
             "sides": [(side["vector"], side["present"]) for side in sides],
         }
 
-    step = tf.function(answer, [posts.specs()], autograph=False)
+    step = find_engine(config.engine).compile(answer, [posts.specs()], model.tuned_encoders())
     plan, answers = posts.sorted(POSTS_A_BATCH), []
     with progress.bar("Scoring", len(rows)) as advance:
         for positions in plan:

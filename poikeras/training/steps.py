@@ -7,6 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from poikeras.catalog import find_engine
 from poikeras.encoders.layers import Encoder
 from poikeras.inputs.base import Arrays
 from poikeras.layers.base import Features, Tensors
@@ -52,8 +53,10 @@ class Scorer:
         self.model, self._class_weights, self._batch_size = model, class_weights, batch_size
         self.retrace()
 
-    def retrace(self) -> None:
-        self._step: Callable[[Features], Tensors] | None = None
+    def retrace(self, engine: str = "tensorflow") -> None:
+        """The next call runs any tuned encoders on this engine, with the weights they have then."""
+        self._engine = find_engine(engine)
+        self._step: Callable[[Features], Arrays] | None = None
 
     def forward(self, batch: Features, training: bool) -> Tensors:
         """The head's votes, with each example's class-weighted `loss`, and its `features`."""
@@ -71,14 +74,15 @@ class Scorer:
     def __call__(self, examples: Batches) -> Arrays:
         plan = examples.sorted(self._batch_size)
         if self._step is None:
-            self._step = tf.function(self._small_outputs, [examples.specs()], autograph=False)
+            tuned = self.model.tuned_encoders()
+            self._step = self._engine.compile(self._small_outputs, [examples.specs()], tuned)
         # A thread reads ahead. A new dataset for each call would cost more than a small split does.
         outputs = [self._step(batch) for batch in map_ahead(examples.read, plan, workers=1)]
         order = np.argsort(np.concatenate(plan))
         return tf.nest.map_structure(lambda *parts: _joined(parts)[order], *outputs)
 
 
-def _joined(parts: Sequence[tf.Tensor]) -> np.ndarray:
+def _joined(parts: Sequence[np.ndarray]) -> np.ndarray:
     """Batches of posts with several photos are padded to one number of them."""
     shape = np.max([part.shape for part in parts], axis=0)[1:]
     gaps = [

@@ -1,0 +1,1 @@
+"""How pretrained encoders run once they no longer train."""
