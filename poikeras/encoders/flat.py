@@ -22,17 +22,49 @@ def flatten_products(backbone: keras.Model) -> None:
     Args:
         backbone: The model whose layers are changed, in place.
     """
-    for layer in backbone._flatten_layers():
-        if type(layer) is keras.layers.Dense:
-            layer.call = partial(_dense, layer, 1)
-        elif type(layer) is keras.layers.EinsumDense and layer.equation in SUMMED_AXES:
-            layer.call = partial(_dense, layer, SUMMED_AXES[layer.equation])
+    for layer in dense_layers(backbone):
+        layer.call = partial(flat_product, layer)
 
 
-def _dense(layer: Any, summed: int, inputs: tf.Tensor, training: bool | None = None) -> tf.Tensor:
-    depth, units = math.prod(layer.kernel.shape[:summed]), layer.kernel.shape[summed:]
-    kernel = tf.reshape(tf.cast(layer.kernel, inputs.dtype), [depth, -1])
-    outputs = tf.reshape(inputs, [-1, depth]) @ kernel  # [patches, units]
+def dense_layers(backbone: keras.Model) -> list[keras.layers.Layer]:
+    """Its dense layers, and attention's projections.
+
+    Args:
+        backbone: Any model.
+    """
+    return [layer for layer in backbone._flatten_layers() if _summed_axes(layer)]
+
+
+def kernel_matrix(layer: Any) -> tf.Tensor:
+    """Its kernel, as [inputs, outputs].
+
+    Args:
+        layer: One of `dense_layers`.
+    """
+    return tf.reshape(layer.kernel, [math.prod(layer.kernel.shape[: _summed_axes(layer)]), -1])
+
+
+def flat_product(
+    layer: Any, inputs: tf.Tensor, training: bool | None = None, *, kernel: Any = None
+) -> tf.Tensor:
+    """The layer's output.
+
+    Args:
+        layer: One of `dense_layers`.
+        inputs: Its input.
+        training: It makes no difference.
+        kernel: A matrix to take the place of the layer's own.
+    """
+    summed = _summed_axes(layer)
+    kernel = tf.cast(kernel_matrix(layer) if kernel is None else kernel, inputs.dtype)
+    outputs = tf.reshape(inputs, [-1, kernel.shape[0]]) @ kernel  # [patches, units]
     if layer.bias is not None:
         outputs = tf.nn.bias_add(outputs, tf.reshape(tf.cast(layer.bias, inputs.dtype), [-1]))
-    return tf.reshape(layer.activation(outputs), [*keras.ops.shape(inputs)[:-summed], *units])
+    shape = [*keras.ops.shape(inputs)[:-summed], *layer.kernel.shape[summed:]]
+    return tf.reshape(layer.activation(outputs), shape)
+
+
+def _summed_axes(layer: Any) -> int:
+    if type(layer) is keras.layers.EinsumDense:
+        return SUMMED_AXES.get(layer.equation, 0)
+    return int(type(layer) is keras.layers.Dense)

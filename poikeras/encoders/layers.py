@@ -56,8 +56,8 @@ class Encoder(StoredLayer):
         """All that decides its features besides its input, as JSON can hold it."""
         raise NotImplementedError
 
-    def example(self) -> list[np.ndarray]:
-        """Made-up arguments of `encode`, for one row."""
+    def examples(self) -> list[np.ndarray]:
+        """Made-up arguments of `encode`, for a few rows."""
         raise NotImplementedError
 
     def unpadded_spec(self) -> tf.TensorSpec:
@@ -126,8 +126,8 @@ class TextEncoder(Encoder):
     def recipe(self) -> list[Any]:
         return [self.pooling, weights_digest(self.backbone)]
 
-    def example(self) -> list[np.ndarray]:
-        token_ids = np.random.default_rng(0).integers(self.backbone.vocabulary_size, size=(1, 16))
+    def examples(self) -> list[np.ndarray]:
+        token_ids = np.random.default_rng(0).integers(self.backbone.vocabulary_size, size=(8, 24))
         return [token_ids.astype(np.int32), np.ones(token_ids.shape, bool)]
 
     def unpadded_spec(self) -> tf.TensorSpec:
@@ -220,9 +220,10 @@ class ImageEncoder(Encoder):
     def recipe(self) -> list[Any]:
         return [self.size, [*self.scale, *self.offset], self.regions, weights_digest(self.backbone)]
 
-    def example(self) -> list[np.ndarray]:
-        blocks = np.random.default_rng(0).uniform(0, 255, (1, 4, 4, 3))
-        return [tf.image.resize(blocks, (self.size, self.size)).numpy()]
+    def examples(self) -> list[np.ndarray]:
+        rng = np.random.default_rng(0)
+        patterns = [rng.uniform(0, 255, (side, side, 3)) for side in (3, 8, 24, 60)]
+        return [np.stack([tf.image.resize(one, (self.size, self.size)) for one in patterns])]
 
     def unpadded_spec(self) -> tf.TensorSpec:
         return tf.TensorSpec([1, self.size, self.size, 3], tf.float32)

@@ -14,8 +14,11 @@ def overriding(layer: object, name: str, method: Callable[..., Any]) -> Iterator
         name: The method's.
         method: It gets no `self`.
     """
-    vars(layer)[name] = method
+    own = vars(layer)
+    before = {name: own[name]} if name in own else {}
+    own[name] = method
     try:
         yield
     finally:
-        del vars(layer)[name]
+        del own[name]
+        own.update(before)

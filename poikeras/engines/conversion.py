@@ -8,6 +8,7 @@ import tensorflow as tf
 from poikeras import progress
 from poikeras.encoders.layers import Encoder
 from poikeras.engines import runners
+from poikeras.engines.rewrites import rewritten
 from poikeras.errors import PoikerasError
 from poikeras.files import first_line
 from poikeras.quiet import hiding_standard_error
@@ -19,11 +20,11 @@ LEAST_COSINE = 0.95  # With TensorFlow's vector. The built-in encoders are above
 def convert(encoder: Encoder, key: str) -> bytes:
     """It is empty if LiteRT can't run this encoder, or gives other features for made-up input."""
     progress.say(f"Converting the {encoder.modality} encoder for LiteRT.")
-    example = encoder.example()
-    expected = encoder.encode(*map(tf.constant, example))[1].numpy()[0]
+    examples = encoder.examples()
+    expected = encoder.encode(*map(tf.constant, examples))[1].numpy().ravel()
     try:
         content = _converted(encoder)
-        found = runners.runner_class(key)(key, content)(*example)[1][0]
+        found = runners.runner_class(key)(key, content)(*examples)[1].ravel()
     except (MemoryError, OSError, tf.errors.OpError) as error:  # These may pass.
         raise PoikerasError(
             f"The encoder could not be converted: {first_line(error)}. Check the free memory and "
@@ -42,9 +43,12 @@ def _converted(encoder: Encoder) -> bytes:
         steps, vector = encoder.encode_unpadded(values)
         return tf.concat([vector[:, None], steps], axis=1)
 
-    graph = tf.function(features, autograph=False).get_concrete_function(encoder.unpadded_spec())
     root = tf.Module()
-    root.weights = list(graph.variables)
+    with rewritten(encoder):
+        graph = tf.function(features, autograph=False).get_concrete_function(
+            encoder.unpadded_spec()
+        )
+        root.weights = list(graph.variables)
     # By way of a SavedModel, the converter makes far fewer copies of the weights.
     with TemporaryDirectory() as folder, hiding_standard_error():
         tf.saved_model.save(root, folder, graph)
