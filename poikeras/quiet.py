@@ -12,7 +12,7 @@ OTHER_BACKENDS = ("jax", "torch", "openvino")
 
 
 def start_tensorflow(*, keras: bool = True) -> None:
-    """TensorFlow imports Keras if it can, which doubles its start-up. An export needs none."""
+    """An export needs neither Keras nor JAX, which TensorFlow imports if it can."""
     try:
         _import_tensorflow(hide_keras=not keras)
         backend = import_module("keras").backend.backend() if keras else "tensorflow"
@@ -31,15 +31,14 @@ def start_tensorflow(*, keras: bool = True) -> None:
 def _import_tensorflow(*, hide_keras: bool) -> None:
     if "tensorflow" in sys.modules:
         return
-    hidden = hide_keras and "keras" not in sys.modules
-    if hidden:
-        sys.modules["keras"] = None  # type: ignore[assignment]
+    hidden = {"keras", "jax"} - set(sys.modules) if hide_keras else set()
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
         with _silenced():
             import tensorflow  # noqa: F401
     finally:
-        if hidden:
-            del sys.modules["keras"]
+        for name in hidden:
+            del sys.modules[name]
 
 
 @contextmanager

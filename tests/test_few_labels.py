@@ -135,6 +135,12 @@ def test_a_class_may_have_one_example_or_only_its_description(make, clear):
         assert is_right[truth == name].mean() >= 0.8 * was_right[truth == name].mean() > 0.3
 
 
+def test_labels_given_as_y_come_back_in_their_own_spelling(make, clear):
+    labels = clear["label"].str.lower()
+    classifier = make(classes=CLASSES, fusion="text", folds=2).fit(clear[["text"]], labels)
+    assert classifier.classes_.tolist() == sorted(set(labels))
+
+
 def test_one_example_a_class_trains_and_states_no_score(make):
     classifier = make(fusion="text").fit(["my flight", "the pizza"], [1, 2])
     assert "cross_validation" not in classifier.metrics_

@@ -47,7 +47,7 @@ def test_the_built_in_descriptions_classify_without_labels_and_better_with_some(
     assert classifier.fit(frame).metrics_["cross_validation"]["accuracy"] > without
 
 
-@pytest.mark.usefixtures("optimised_graphs")
+@pytest.mark.usefixtures("optimised_graphs", "preset_engines")
 @pytest.mark.parametrize("preset", ["fast", "default"])
 def test_a_preset_learns_the_demo_from_both_modalities(preset, frame, tmp_path):
     frame["split"] = ["train"] * 128 + ["dev"] * 16 + ["test"] * 16
@@ -56,8 +56,11 @@ def test_a_preset_learns_the_demo_from_both_modalities(preset, frame, tmp_path):
     assert classifier.metrics_["tokens"]["unknown"] == 0
     scores = classifier.model_({"text": TEXTS, "image": IMAGES}).numpy()
     assert classifier.classes_[scores[0].argmax()] == "Food"
-    export = Export(tmp_path / "run" / "export" / "1")
-    np.testing.assert_allclose(export(text=TEXTS, image=IMAGES)["scores"], scores, atol=1e-4)
-    for row in range(len(TEXTS)):
-        alone = export(text=[TEXTS[row]], image=[IMAGES[row]])["scores"]
-        np.testing.assert_allclose(alone[0], scores[row], atol=1e-4)
+    for engine, tolerance in (("tensorflow", 1e-4), (None, 0.05)):
+        export = Export(tmp_path / "run" / "export" / "1", engine)
+        together = export(text=TEXTS, image=IMAGES)["scores"]
+        np.testing.assert_allclose(together, scores, atol=tolerance)
+        for row in range(len(TEXTS)):
+            alone = export(text=[TEXTS[row]], image=[IMAGES[row]])["scores"]
+            np.testing.assert_allclose(alone[0], together[row], atol=1e-4)
+    assert len(list(tmp_path.glob("run/export/1/assets.extra/litert/*.tflite"))) == 2

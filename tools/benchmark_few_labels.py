@@ -132,7 +132,7 @@ class Benchmark:
 
 def cached_outputs(classifier: poikeras.PostClassifier, posts: pd.DataFrame) -> tuple:
     """The scores, and each side's vectors, without running an encoder on a post twice."""
-    config = classifier.task.configure(folds=2)
+    config = classifier.task.configure(folds=2, engine=classifier.run_.engine)
     posts = posts.drop(columns="split", errors="ignore")
     with progress.shown(False), open_posts(posts, config, ["concat"]) as data:
         return scores_and_vectors(classifier.model_, config, data, np.arange(len(posts)))

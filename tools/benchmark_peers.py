@@ -1,156 +1,123 @@
-"""Runs PyTorch, AutoGluon and poikeras one after another, on one table.
+"""Trains peers and presets on one table, one after another, and scores and times each on test.
 
-    python tools/benchmark_peers.py --data posts.csv --peer-python ENV/bin/python [--whole]
+    python tools/benchmark_peers.py int8 default --data posts.csv --peer-python ENV/bin/python
 
-ENV has torch, timm, transformers, pandas and autogluon.multimodal. Without `--whole`, it times
-some training steps and predictions, leaving out loading and the first steps. With it, each system
-trains on the whole table, from a cold start, and is scored on test. That takes hours on a CPU, so
-`--whole` may name some of the systems. Predictions start from the texts and the photos' files.
+For `int8`, ENV has torch, transformers, scikit-learn, pandas, pillow, openvino and nncf. The other
+peers need timm or autogluon.multimodal. Predictions start from the texts and the photos' files.
 """
 
 import argparse
 import json
+import os
 import shutil
-import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import pandas as pd
-from measuring import command, header, row, scratch, seconds
+from measuring import command, scratch, seconds, serving
 
 import poikeras
 from poikeras import progress
 from poikeras.data.layout import Layout
 from poikeras.data.posts import read_posts
-from poikeras.posts.queries import PostQueries
-from poikeras.quiet import start_tensorflow
+from poikeras.deploy.client import Client
 from poikeras.scoring.metrics import overall_scores
 
-PEERS = Path(__file__).with_name("peers")
-SAMPLE = {"train": 192, "dev": 16, "test": 256}
-UNTIMED_STEPS = 3
-VARIANTS = ("plain", "tuned", "tuned-bf16")
-PEER_NAMES, PRESETS = (*VARIANTS, "autogluon"), ("fast", "default", "best")
-SCORES = {"macro_f1": "Macro F1", "weighted_f1": "Weighted F1", "accuracy": "Accuracy"}
-AUTOGLUON_SECONDS = 600
+PEERS = {  # Each one's script, and its arguments.
+    "int8": ["int8_encoders.py", "{table}", "{test}"],
+    "pytorch": ["pytorch_baseline.py", "{table}", "plain", "2"],
+    "pytorch-tuned": ["pytorch_baseline.py", "{table}", "tuned", "2"],
+    "autogluon": ["autogluon_predictor.py", "{table}", "{test}", "600"],
+}
+PRESETS = ("fast", "default", "best")
+SCORES = {"macro_f1": "macro F1", "weighted_f1": "weighted F1", "accuracy": "accuracy"}
+WARM_UP_POSTS = 32
 
 
-@dataclass(frozen=True)
-class Whole:
-    scores: list[dict[str, float]]  # On test, for each seed.
-    seconds: float
-    predicts: float
+def show(title: str, figure: str) -> None:
+    print(f"  {title}: {figure}", flush=True)
 
 
-def peer(python: str, script: str, *arguments: object) -> dict[str, Any]:
-    job = command(*arguments, program=[python, PEERS / script])
-    return json.loads(job.output.splitlines()[-1]) | {"seconds": job.seconds}
+def show_scores(runs: list[dict[str, float]]) -> None:
+    for key, title in SCORES.items():
+        values = pd.Series([100 * one[key] for one in runs])
+        show(title, f"{values.mean():.2f}" + (f" ({values.std():.2f})" if len(runs) > 1 else ""))
 
 
-def predicts(run: Path, test: Path) -> float:
-    from poikeras.deploy.bulk import ask
-    from poikeras.deploy.saved import Export
-
-    export, posts = Export(run / "export" / "1"), read_posts(test, Layout(), labelled=False)
-    with progress.shown(False):
-        ask(export, [PostQueries(export, posts.select(np.arange(len(posts)) < 32))], ["scores"])
-        return len(posts) / seconds(lambda: ask(export, [PostQueries(export, posts)], ["scores"]))
-
-
-def ours(table: Path, test: Path, run: Path, **options: Any) -> dict[str, float]:
-    classifier = poikeras.PostClassifier(epochs=1, verbose=False, **options)
-    from poikeras.training.steps import Updater
-
-    ends, steps = [], Updater.__call__
-
-    def timed(*arguments: Any) -> Iterator[float]:
-        for loss in steps(*arguments):
-            ends.append(time.perf_counter())
-            yield loss
-
-    with mock.patch.object(Updater, "__call__", timed):
-        classifier.fit(table, out=run)
-    batch = classifier.run_.config["settings"]["batch_size"]
-    return {"trains": batch / np.diff(ends)[UNTIMED_STEPS:].mean(), "predicts": predicts(run, test)}
+def run_peer(name: str, python: str, table: Path, test: Path) -> None:
+    if name == "int8":
+        command("--opt_out", program=[Path(python).with_name("opt_in_out")])
+    script, *arguments = (part.format(table=table, test=test) for part in PEERS[name])
+    job = command(*arguments, program=[python, Path(__file__).with_name("peers") / script])
+    result = json.loads(job.output.splitlines()[-1])
+    show_scores([scores_of(test, np.array(result["predicted"]))])
+    show("fit", f"{job.seconds:.0f} s")
+    if "converting" in result:
+        show("of which loading and converting", f"{result['converting']:.0f} s")
+    show("predicts", f"{result['predicts']:.1f} posts/s")
 
 
-def compare_rates(rows: pd.DataFrame, test: Path, python: str, folder: Path) -> None:
-    def show(title: str, rates: dict[str, float]) -> None:
-        row(
-            title, f"{rates['trains']:.1f}" if "trains" in rates else "", f"{rates['predicts']:.1f}"
-        )
-
-    small = rows[rows.groupby("split").cumcount() < rows["split"].map(SAMPLE)]
-    small.to_csv(table := folder / "small.csv", index=False)
-    small.query("split == 'test'").to_csv(few := folder / "few.csv", index=False)
-    header("", "Trains, posts/s", "Predicts, posts/s")
-    for variant in VARIANTS:
-        show(f"PyTorch, {variant}", peer(python, "pytorch_baseline.py", table, variant, 1))
-    # Its speed doesn't depend on its weights, so it trains only briefly.
-    show("AutoGluon", peer(python, "autogluon_predictor.py", table, test, 20))
-    paper = {"preset": "paper", "fusion": "gate", "image_encoder": "resnet50"}
-    show("poikeras, the same model as PyTorch", ours(table, few, folder / "paper", **paper))
-    fast = ours(table, test, folder / "fast", preset="fast")
-    show("poikeras, `fast`", {"predicts": fast["predicts"]})
+def scores_of(test: Path, predicted: np.ndarray) -> dict[str, float]:
+    return overall_scores(pd.read_csv(test)["label"].to_numpy(), predicted)
 
 
-def whole_peer(name: str, python: str, table: Path, test: Path) -> Whole:
-    if name == "autogluon":
-        result = peer(python, "autogluon_predictor.py", table, test, AUTOGLUON_SECONDS)
-    else:
-        result = peer(python, "pytorch_baseline.py", table, name, 2)
-    scores = overall_scores(pd.read_csv(test)["label"].to_numpy(), np.array(result["predicted"]))
-    return Whole([scores], result["seconds"], result["predicts"])
-
-
-def whole_preset(name: str, given: argparse.Namespace, test: Path, folder: Path) -> Whole:
-    """The time is the first seed's. The other seeds reuse its features."""
+def fit_preset(name: str, seeds: int, table: Path, folder: Path) -> Path:
+    """Each of the first three seeds finds more in the cache. Returns the first one's run."""
     shutil.rmtree(folder / "cache", ignore_errors=True)
-    runs = [(given.keep or folder) / f"{name}-{seed}" for seed in range(given.seeds)]
-    fit = ["fit", "--data", given.data, "--preset", name]
-    jobs = [command(*fit, "--seed", seed, "--out", run) for seed, run in enumerate(runs)]
-    scores = [json.loads((run / "metrics.json").read_bytes())["test"] for run in runs]
-    start_tensorflow(keras=False)
-    return Whole(scores, jobs[0].seconds, predicts(runs[0], test))
+    titles, runs = ["very first fit", "fit"], [folder / f"{name}-{seed}" for seed in range(seeds)]
+    for seed, run in enumerate(runs):
+        job = command("fit", "--data", table, "--preset", name, "--seed", seed, "--out", run)
+        show(titles.pop(0) if titles else "fit with cached features", f"{job.seconds:.0f} s")
+        for pack in folder.glob("cache/poikeras-features/*-*") if titles else ():
+            shutil.rmtree(pack)  # The converted encoders stay.
+    show_scores([json.loads((run / "metrics.json").read_bytes())["test"] for run in runs])
+    show("run folder", f"{sum(file.stat().st_size for file in runs[0].rglob('*')) / 1e6:.0f} MB")
+    return runs[0]
 
 
-def compare_whole(given: argparse.Namespace, rows: pd.DataFrame, test: Path, folder: Path) -> None:
-    rows.to_csv(table := folder / "whole.csv", index=False)
-    header("", *SCORES.values(), "Seconds", "Predicts, posts/s")
-    for name in given.whole or (*PEER_NAMES, *PRESETS):
-        if name in PRESETS:
-            result = whole_preset(name, given, test, folder)
-        else:
-            result = whole_peer(name, given.peer_python, table, test)
-        scores = [mean_and_spread([100 * one[key] for one in result.scores]) for key in SCORES]
-        row(name, *scores, f"{result.seconds:.0f}", f"{result.predicts:.1f}")
+def time_run(run: Path, test: Path) -> None:
+    posts = pd.read_csv(test, keep_default_na=False)
 
+    def timed(title: str, predict: Callable[[pd.DataFrame], Any]) -> Any:
+        answers = [predict(posts[:WARM_UP_POSTS])]
+        rate = len(posts) / seconds(lambda: answers.append(predict(posts)))
+        show(f"predicts, {title}", f"{rate:.1f} posts/s")
+        return answers[-1]
 
-def mean_and_spread(values: list[float]) -> str:
-    spread = f" ({np.std(values, ddof=1):.2f})" if len(values) > 1 else ""
-    return f"{np.mean(values):.2f}{spread}"
+    classifier = poikeras.load(run, verbose=False)
+    fast = timed("Python", classifier.predict)
+    with serving(run) as address, Client(address, "model") as client, progress.shown(False):
+        timed("serve", client.predict)
+    with serving(run, "--engine", "tensorflow") as address, Client(address, "model") as client:
+        plain = timed("the SavedModel alone", client.predict)["predicted"].to_numpy()
+    lead = scores_of(test, fast)["macro_f1"] - scores_of(test, plain)["macro_f1"]
+    show("the engines agree on", f"{np.mean(fast == plain):.1%}, and macro F1 {100 * lead:+.2f}")
+    for engine in ("litert", "tensorflow"):
+        job = command("predict", run, "--text", posts["text"][0], "--engine", engine)
+        show(f"one post from the command line, {engine}", f"{job.seconds:.1f} s")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("systems", nargs="+", choices=(*PEERS, *PRESETS))
     parser.add_argument("--data", type=Path, required=True, help="A table with splits.")
-    parser.add_argument("--peer-python", required=True)
-    parser.add_argument("--whole", nargs="*", choices=(*PEER_NAMES, *PRESETS))
+    parser.add_argument("--peer-python")
     parser.add_argument("--seeds", type=int, default=3, help="Of our own systems.")
-    parser.add_argument("--keep", type=Path, help="A folder for our own systems' runs.")
     given = parser.parse_args()
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     rows = read_posts(given.data.resolve(), Layout(), labelled=True).rows
     rows = rows.sample(frac=1, random_state=0)[["text", "image", "label", "split"]]
     with scratch() as folder:
+        rows.to_csv(table := folder / "posts.csv", index=False)
         rows.query("split == 'test'").to_csv(test := folder / "test.csv", index=False)
-        if given.whole is None:
-            compare_rates(rows, test, given.peer_python, folder)
-        else:
-            compare_whole(given, rows, test, folder)
+        for name in given.systems:
+            print(name, flush=True)
+            if name in PEERS:
+                run_peer(name, given.peer_python, table, test)
+            else:
+                time_run(fit_preset(name, given.seeds, table, folder), test)
 
 
 if __name__ == "__main__":

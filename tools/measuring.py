@@ -58,10 +58,10 @@ def scratch() -> Iterator[Path]:
 
 
 @contextmanager
-def serving(run: Path) -> Iterator[str]:
+def serving(run: Path, *options: str) -> Iterator[str]:
     """Gives the server's address, once it is ready. The model's name is `model`."""
     line = [*POIKERAS, "serve", str(run / "export"), "--model", "model", "--port", "0"]
-    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen([*line, *options], stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout
             yield server.stdout.readline().split()[-1]

@@ -25,9 +25,9 @@ _STARTING = Lock()
 LOADED: "WeakValueDictionary[str, Runner]" = WeakValueDictionary()
 
 
-def run(key: bytes, *arrays: np.ndarray) -> Features:
+def run(key: bytes | np.ndarray, *arrays: np.ndarray) -> Features:
     """What a graph calls in place of an encoder. The graph's owner keeps the runner alive."""
-    return LOADED[key.decode()](*arrays)
+    return LOADED[np.asarray(key).item().decode()](*arrays)
 
 
 def runner_class(key: str) -> "type[Runner]":

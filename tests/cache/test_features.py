@@ -207,6 +207,17 @@ def test_runs_that_evict_each_other_all_read_their_own_arrays(cache, request):
     assert size(cache) <= cache.cap
 
 
+def test_a_remembered_file_is_made_again_only_when_damaged_or_evicted(cache):
+    assert cache.remembered("key", lambda: b"first") == b"first"
+    assert cache.remembered("key", lambda: b"second") == b"first"
+    (file,) = cache.root.glob("*/key/*")
+    file.write_bytes(b"firsT")
+    assert cache.remembered("key", lambda: b"third") == b"third"
+    cache.cap = 5
+    cache.remembered("other", lambda: b"12345")
+    assert cache.remembered("key", lambda: b"fourth") == b"fourth"
+
+
 def test_the_least_recently_used_is_evicted_and_its_reader_goes_on(cache):
     a, b, c = (Recipe(name, width=5000) for name in "abc")
     cache.cap = 25_000

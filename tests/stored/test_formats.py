@@ -127,3 +127,12 @@ def test_a_stored_run_recognises_its_authors(cli, tmp_path):
     corpus = unpack("authors-2", tmp_path) / "corpus" / "train"
     report = json.loads(cli("evaluate", tmp_path / "run", "--data", corpus, "--json")[1])
     assert (report["posts"], report["train"]["posts"]) == (0, 8)
+
+
+@pytest.mark.parametrize(("engine", "tolerance"), [("litert", 5e-3), ("tensorflow", 1e-4)])
+def test_a_run_with_the_fast_engine_and_half_precision(tmp_path, engine, tolerance):
+    expected = json.loads((unpack("engine-3", tmp_path) / "expected.json").read_text())
+    reply = Export(tmp_path / "run/export/1", engine)(text=expected["text"], image=[b""] * 4)
+    np.testing.assert_allclose(reply["scores"], expected[engine], atol=tolerance)
+    scores = poikeras.load(tmp_path / "run", engine=engine).predict_proba(expected["text"])
+    np.testing.assert_allclose(scores, expected[engine], atol=tolerance)
