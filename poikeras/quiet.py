@@ -5,10 +5,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
+from threading import RLock
 
 from poikeras.errors import PoikerasError
 
 OTHER_BACKENDS = ("jax", "torch", "openvino")
+_HIDING = RLock()  # Otherwise a thread could take the hidden stream for the real one.
 
 
 def start_tensorflow(*, keras: bool = True) -> None:
@@ -56,11 +59,11 @@ def _silenced() -> Iterator[None]:
 @contextmanager
 def hiding_standard_error() -> Iterator[None]:
     """Also from code that is not Python."""
-    screen, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
-    os.dup2(nowhere, 2)
-    try:
-        yield
-    finally:
-        os.dup2(screen, 2)
-        os.close(screen)
-        os.close(nowhere)
+    with _HIDING, Path(os.devnull).open("wb") as nowhere:
+        screen = os.dup(2)
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(screen, 2)
+            os.close(screen)

@@ -9,10 +9,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import tensorflow as tf
 from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from poikeras.deploy import probe
+from poikeras.deploy.saved import Export, has_engine
 from poikeras.deploy.versions import (
     INFO,
     SIGNATURE,
@@ -23,7 +25,7 @@ from poikeras.deploy.versions import (
     read_schema,
 )
 from poikeras.errors import PoikerasError, listing
-from poikeras.files import staged
+from poikeras.files import first_line, staged
 
 PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc", "GeneratorDataset"}
 
@@ -46,6 +48,8 @@ def publish(base: Path, write: Callable[[Path], object], *, allow_change: bool =
             _add_own_signature(draft, graph)
             if (draft / probe.CHECK).exists():  # The first exports had none.
                 replay(draft)
+            if has_engine(draft):
+                _try_engine(draft)
 
     return add_version(base, write_and_check)
 
@@ -73,6 +77,15 @@ def _fresh_process() -> Iterator[Callable[[Path], None]]:
             yield replay
         finally:
             process.kill()
+
+
+def _try_engine(draft: Path) -> None:
+    """The fresh process can't, since this engine calls back into poikeras."""
+    export = Export(draft, "litert")
+    try:
+        export(**probe.check_inputs(draft))
+    except tf.errors.OpError as error:
+        raise PoikerasError(f"The export failed on LiteRT: {first_line(error)}") from error
 
 
 def _read_graph(version: Path) -> Any:

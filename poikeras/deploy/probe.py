@@ -82,10 +82,15 @@ class Session:
         return self._session.run({k: info.name for k, info in names.outputs.items()}, feed)
 
 
+def check_inputs(folder: str | Path) -> dict[str, list[bytes]]:
+    inputs = json.loads(Path(folder, CHECK).read_bytes())["inputs"]
+    return {name: list(map(base64.b64decode, rows)) for name, rows in inputs.items()}
+
+
 def largest_difference(folder: str) -> float:
     """From the trained model's outputs, for the rows together and for each alone."""
     session, check = Session(folder), json.loads(Path(folder, CHECK).read_bytes())
-    inputs = {name: list(map(base64.b64decode, rows)) for name, rows in check["inputs"].items()}
+    inputs = check_inputs(folder)
     count = len(next(iter(inputs.values())))
     gaps = [0.0]
     for signature in session.signatures:

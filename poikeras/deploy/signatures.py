@@ -26,18 +26,22 @@ def trace(
     return tf.function(serve, autograph=False).get_concrete_function(**specs)
 
 
+def _quick_fingerprint(weights: list[Any]) -> tf.Tensor:
+    """Of each weight's first column. Training moves that too, even for one row of embeddings."""
+    columns = [tf.reshape(one.value, [one.shape[0], -1])[:, 0] for one in weights if one.ndim]
+    return tf.fingerprint(tf.concat([[0.0], *columns], axis=0)[None])
+
+
 class InMemory:
     identity = ""  # Where a job may be resumed, it tells this model from any other.
 
     def __init__(self, model: ServedModel, engine: Engine) -> None:
         self.classes, self.inputs = list(model.classes), set(model.input)
         self._model, self._engine, self._lock = model, engine, Lock()
-        # An engine has its own copy of the weights. Tuning a layer always changes its vectors.
+        # An engine has its own copy of the weights, which is made again if they have been tuned.
         weights = [weight for one in encoders_of(model) for weight in one.backbone.weights]
-        vectors = [weight.value for weight in weights if weight.ndim == 1]
-        self._fingerprint = tf.function(
-            lambda: tf.fingerprint(tf.concat([[0.0], *vectors], axis=0)[None]), autograph=False
-        ).get_concrete_function()
+        fingerprint = tf.function(lambda: _quick_fingerprint(weights), autograph=False)
+        self._fingerprint = fingerprint.get_concrete_function()
         self._traced_for = b""
         self.outputs = set(self._graph().structured_outputs)
 

@@ -42,17 +42,18 @@ def save_model(model: keras.Model, path: Path) -> None:
         model: Any model.
         path: Of the file.
     """
-    by_weight = {id(weight): half for weight, half in halves(model)}
+    large = {id(weight) for encoder in encoders_of(model) for weight in _large_weights(encoder)}
 
     def save_own_variables(layer: keras.layers.Layer, store: Any) -> None:
         own: dict[str, Any] = {}
-        type(layer).save_own_variables(layer, own)
+        type(layer).save_own_variables(layer, own)  # It may update a weight first.
         for name, value in own.items():
-            store[name] = by_weight.get(id(value), value)
+            half = _exact_half(value) if id(value) in large else None
+            store[name] = value if half is None else half
 
     with ExitStack() as stack:
         for layer in model._flatten_layers():
-            if any(id(weight) in by_weight for weight in layer.weights):
+            if any(id(weight) in large for weight in layer.weights):
                 method = partial(save_own_variables, layer)
                 stack.enter_context(overriding(layer, "save_own_variables", method))
         model.save(path)

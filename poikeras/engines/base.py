@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from poikeras.encoders.layers import Encoder
@@ -41,7 +42,7 @@ class Engine:
         graph = tf.function(function, specs, autograph=False)
         with self.running(encoders):
             graph.get_concrete_function()
-        return lambda *arrays: tf.nest.map_structure(lambda one: one.numpy(), graph(*arrays))
+        return lambda *arrays: tf.nest.map_structure(np.array, graph(*arrays))
 
 
 class TensorFlowEngine(Engine):

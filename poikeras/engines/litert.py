@@ -17,9 +17,8 @@ from poikeras.engines import conversion, runners
 from poikeras.engines.base import Engine
 from poikeras.engines.runners import Runner
 
-_RUNNERS: WeakKeyDictionary[Encoder, Runner] = (
-    WeakKeyDictionary()
-)  # Each lives as its encoder does.
+# A runner lives as long as its encoder does.
+_RUNNERS: WeakKeyDictionary[Encoder, Runner] = WeakKeyDictionary()
 _EXPORTED: dict[str, Path] = {}  # By key.
 
 
@@ -50,7 +49,7 @@ def _call(encoder: Encoder, key: str, *inputs: tf.Tensor, training: bool | None 
 def _runner_of(encoder: Encoder) -> Runner | None:
     if not encoder.modality:
         return None
-    recipe = json.dumps([conversion.METHOD_VERSION, tf.__version__, encoder.recipe()])
+    recipe = json.dumps([conversion.METHOD_VERSION, encoder.recipe()])
     key = f"{encoder.modality}_{hashlib.sha256(recipe.encode()).hexdigest()[:24]}"
     runner = runners.LOADED.get(key) or runners.load(key, _content(encoder, key))
     _RUNNERS[encoder] = runner

@@ -4,7 +4,6 @@ import zlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from threading import Lock
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -21,7 +20,6 @@ Features = tuple[np.ndarray, np.ndarray]  # [rows, steps, width] and [rows, widt
 
 # Each interpreter has one thread, since cores that share a product spend much of it waiting.
 _WORKERS = ThreadPoolExecutor(CORES)
-_STARTING = Lock()
 LOADED: "WeakValueDictionary[str, Runner]" = WeakValueDictionary()
 
 
@@ -60,8 +58,10 @@ class Runner:
 
     @contextmanager
     def _interpreter(self) -> Iterator[Interpreter]:
-        with _STARTING:
-            interpreter = self._idle.pop() if self._idle else self._started()
+        try:
+            interpreter = self._idle.pop()
+        except IndexError:
+            interpreter = self._started()
         yield interpreter
         self._idle.append(interpreter)
 

@@ -111,7 +111,7 @@ def test_tls(serve, tmp_path):
 
 
 def test_the_embedded_server_refuses_what_is_too_much(run, export, monkeypatch):
-    monkeypatch.setattr(server, "Export", lambda _: export)
+    monkeypatch.setattr(server, "Export", lambda *_: export)
     monkeypatch.setattr(server, "MAX_WAITING_CALLS", 3)
     monkeypatch.setattr(server, "MAX_REQUEST_BYTES", 10_000)
     running, port, _ = server.start_server(run / "export", "poi", host="127.0.0.1", port=0)

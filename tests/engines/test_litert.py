@@ -118,8 +118,9 @@ def test_a_moved_run_converts_nothing_until_its_encoder_is_tuned(folder, tmp_pat
     moved = poikeras.load(shutil.copytree(folder, tmp_path / "moved"))
     before = moved.embed(TEXTS)
     assert "Converting" not in capsys.readouterr().err
+    rng = np.random.default_rng(0)
     for weight in moved.model_.text_encoder.backbone.weights:
-        weight.assign(1.3 * weight + 0.01)
+        weight.assign(rng.permutation(weight.numpy()))
     after = moved.embed(TEXTS)
     exact = moved.model_.feature_extractor()(
         {"text": tf.constant(TEXTS), "image": tf.fill([4], "")}
@@ -128,14 +129,16 @@ def test_a_moved_run_converts_nothing_until_its_encoder_is_tuned(folder, tmp_pat
 
 
 @pytest.mark.parametrize("damage", ["changed", "missing"])
-def test_a_damaged_encoder_is_refused(folder, tmp_path, damage):
-    version = shutil.copytree(folder / "export" / "1", tmp_path / "1")
+def test_a_damaged_encoder_is_refused(cli, folder, tmp_path, damage):
+    version = shutil.copytree(folder, tmp_path / "run") / "export" / "1"
     (file,) = version.glob("assets.extra/litert/text_*")
     content = bytearray(file.read_bytes())
     content[len(content) // 2] ^= 1
     file.write_bytes(content) if damage == "changed" else file.unlink()
     with pytest.raises(PoikerasError, match="damaged or incomplete"):
         Export(version)
+    assert "damaged or incomplete" in cli("export", tmp_path / "run", "--to", tmp_path / "poi")[2]
+    assert not (tmp_path / "poi" / "1").exists()
 
 
 def test_a_run_of_tensorflow_keeps_it_unless_asked(cli, run, classifier, frame, tmp_path):

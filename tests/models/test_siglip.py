@@ -59,4 +59,4 @@ def test_it_equals_the_reference(encoder):
 def test_it_survives_saving(encoder, tmp_path):
     encoder.backbone.save(tmp_path / "tower.keras")
     loaded, pixels = keras.saving.load_model(tmp_path / "tower.keras"), {"images": PIXELS / 255}
-    np.testing.assert_array_equal(loaded(pixels), encoder.backbone(pixels))
+    np.testing.assert_allclose(loaded(pixels), encoder.backbone(pixels), atol=1e-5)

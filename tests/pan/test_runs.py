@@ -70,7 +70,7 @@ def export(pan_run):
 @pytest.fixture
 def loaded_once(export, monkeypatch):
     """The command line would load the run's export anew for each command."""
-    monkeypatch.setattr("poikeras.deploy.saved.Export", lambda _: export)
+    monkeypatch.setattr("poikeras.deploy.saved.Export", lambda *_: export)
 
 
 def read(source):

@@ -109,7 +109,7 @@ def scaler(known: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     """It centres vectors, and makes their variances sum to 1. A missing photo stays at zero."""
     known = known[known.any(axis=1)]
     centre, spread = known.mean(axis=0), np.sqrt(known.var(axis=0).sum())
-    return lambda vectors: np.where(vectors.any(axis=1)[:, None], (vectors - centre) / spread, 0)
+    return lambda vectors: np.where(vectors.any(1, keepdims=True), (vectors - centre) / spread, 0)
 
 
 def main() -> None:

@@ -2,7 +2,7 @@
 
 BERT-base and ResNet50, all tuned, in batches of 8 with fused Adam and channels-last. `plain` pads
 to 50 tokens, and encodes the average image for each post without one. `tuned` pads only to a
-batch's longest text, and encodes that image once a batch. `tuned-bf16` adds autocast.
+batch's longest text, and encodes that image once a batch.
 
 It prints one line of JSON. `benchmark_peers.py` runs it.
 """
@@ -23,7 +23,6 @@ from torch import nn
 
 BERT, RESNET = "google-bert/bert-base-uncased", "resnet50.a1_in1k"
 BATCH, SCORING_BATCH, TOKENS, SIDE, UNITS = 8, 32, 50, 224, 200
-UNTIMED_STEPS = 3
 
 
 class GateModel(nn.Module):
@@ -64,7 +63,7 @@ def read_photo(path: str) -> torch.Tensor | None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", type=Path, help="With absolute photo paths, and splits.")
-    parser.add_argument("variant", choices=["plain", "tuned", "tuned-bf16"])
+    parser.add_argument("variant", choices=["plain", "tuned"])
     parser.add_argument("epochs", type=int)
     given = parser.parse_args()
     torch.manual_seed(0)
@@ -79,11 +78,10 @@ def main() -> None:
     def logits(batch: pd.DataFrame) -> torch.Tensor:
         options = {"padding": tuned or "max_length", "truncation": True, "max_length": TOKENS}
         tokens = tokenizer(batch["text"].tolist(), return_tensors="pt", **options)
-        with torch.autocast("cpu", enabled=given.variant == "tuned-bf16"):
-            return model(tokens, list(map(read_photo, batch["image"]))).float()
+        return model(tokens, list(map(read_photo, batch["image"])))
 
     weights = torch.tensor(len(train) / np.bincount(train["label"]) / len(classes)).float()
-    optimizer, ends = torch.optim.Adam(model.parameters(), 1e-5, fused=True), []
+    optimizer = torch.optim.Adam(model.parameters(), 1e-5, fused=True)
     rng = np.random.default_rng(0)
     model.train()
     for _ in range(given.epochs):
@@ -93,7 +91,6 @@ def main() -> None:
             labels = torch.tensor(batch["label"].tolist())
             nn.functional.cross_entropy(logits(batch), labels, weights).backward()
             optimizer.step()
-            ends.append(time.perf_counter())
     model.eval()
     with torch.inference_mode():
         logits(test[:SCORING_BATCH])
@@ -102,7 +99,6 @@ def main() -> None:
         predicted = torch.cat([logits(test[at : at + SCORING_BATCH]).argmax(1) for at in starts])
     result = {
         "predicts": len(test) / (time.perf_counter() - started),
-        "trains": BATCH / np.diff(ends)[UNTIMED_STEPS:].mean(),
         "predicted": classes[predicted.numpy()].tolist(),
     }
     print(json.dumps(result))
