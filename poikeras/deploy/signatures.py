@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from threading import Lock
+from typing import Any
 
 import tensorflow as tf
 
