@@ -12,8 +12,8 @@ import json
 from pathlib import Path
 
 import pandas as pd
-from interfaces import Sample, cell, time_predictions, time_verbs
-from measuring import command, enlarged, phone_photos, row, scratch
+from interfaces import Sample, time_predictions, time_verbs
+from measuring import enlarged, phone_photos, scratch
 
 import poikeras
 from poikeras.data.layout import Layout
@@ -43,12 +43,11 @@ def time_data_verbs(given: argparse.Namespace, rows: pd.DataFrame, folder: Path)
     time_verbs(verbs)
 
 
-def time_training(table: Path, rows: pd.DataFrame, folder: Path) -> Path:
+def time_training(table: Path, folder: Path) -> Path:
     run, fast = folder / "run", ["--data", table, "--preset", "fast"]
-    cold = command("fit", *fast, "--out", run).seconds
     time_verbs(
         {
-            "`fit`, warm cache": ["fit", *fast, "--seed", 1, "--out", folder / "warm"],
+            "`fit`, empty cache": ["fit", *fast, "--out", run],
             "`compare`, 2 runs": [
                 *["compare", *fast, "--fusions", "text,gate", "--seeds", 1],
                 *["--out", folder / "compare"],
@@ -56,20 +55,11 @@ def time_training(table: Path, rows: pd.DataFrame, folder: Path) -> Path:
             "`tune`, 2 trials": ["tune", *fast, "--trials", 2, "--out", folder / "tune"],
         }
     )
-    model = poikeras.load(run, verbose=False).model_
-    import flops
-
-    row("`fit`, cold cache", cell(cold, flops.Work(model)(rows) / flops.peak()))
     return run
 
 
 def time_run(run: Path, rows: pd.DataFrame, folder: Path) -> None:
     classifier = poikeras.load(run, verbose=False)
-    import flops
-
-    work, peak = flops.Work(classifier.model_), flops.peak()
-    print(f"\nA post needs {work(rows) / len(rows) / 1e9:.2f} GFLOP.", end=" ")
-    print(f"The peak is {peak / 1e9:.0f} GFLOP/s.")
     long = [" ".join(rows["text"][start : start + 100]) for start in range(100)]
     frames = {
         "One text": rows[:1].assign(image=""),
@@ -81,7 +71,7 @@ def time_run(run: Path, rows: pd.DataFrame, folder: Path) -> None:
     samples: dict[str, Sample] = {}
     for title, frame in frames.items():
         frame.to_csv(path := folder / f"sample{len(samples)}.csv", index=False)
-        samples[title] = Sample(path, frame, len(frame) == 1, work(frame) / peak)
+        samples[title] = Sample(path, frame, len(frame) == 1)
     many, post = samples["1,000 posts"], frames["One text and photo"].iloc[0]
     time_verbs(
         {
@@ -90,9 +80,9 @@ def time_run(run: Path, rows: pd.DataFrame, folder: Path) -> None:
                 *["explain", run, "--text", post["text"], "--image", post["image"]],
                 *["--out", folder / "why.html"],
             ],
+            "`review`": ["review", run, "--data", many.path, "--out", folder / "review.csv"],
             "`export`": ["export", run, "--to", folder / "models"],
-        },
-        {"`evaluate`": many.floor},
+        }
     )
     time_predictions(run, samples, classifier.predict_proba, Client.predict)
 
@@ -108,7 +98,7 @@ def main() -> None:
     with scratch() as folder:
         if not given.run:
             time_data_verbs(given, rows, folder)
-        time_run(given.run or time_training(given.data, rows, folder), rows, folder)
+        time_run(given.run or time_training(given.data, folder), rows, folder)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import pandas as pd
 from measuring import command, header, row, scratch, seconds
 
 import poikeras
+from poikeras.catalog import find_engine
 
 ENCODED_POSTS = 200
 SIZES = (2_100, 21_000)
@@ -27,10 +28,13 @@ def time_encoding(table: pd.DataFrame, photos: int) -> float:
     from poikeras.training.encoding import encode, load_inputs
 
     config = poikeras.PostClassifier.task.configure(fusion="image")
-    table = table[:ENCODED_POSTS].assign(image=table["image"].str[:photos])
+    table = table.sample(ENCODED_POSTS, random_state=0)
+    table["image"] = table["image"].str[:photos]
     with scratch(), open_posts(table, config, [config.fusion]) as posts:
         config = with_schema(config, posts)
         inputs = load_inputs(config, posts, Devices())
+        # The encoder is converted before the clock starts.
+        find_engine(config.engine).stand_in(inputs["image"].layers()["image_encoder"])
         return seconds(lambda: encode(config, posts, inputs, np.arange(len(posts))))
 
 
@@ -53,7 +57,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     data = parser.parse_args().data.resolve()
-    table = pd.read_csv(data)
+    table = pd.read_csv(data).dropna(subset="image")
     albums = table["image"].str.split("|")
     table["image"] = [[str(data.parent / name) for name in album] for album in albums]
     time_predicting(table)  # A child's peak memory starts from ours, so it goes first.

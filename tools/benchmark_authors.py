@@ -13,7 +13,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pandas as pd
-from interfaces import Sample, cell, time_predictions, time_verbs
+from interfaces import Sample, clock, time_predictions, time_verbs
 from measuring import command, phone_photos, row, scratch
 
 import pan2018
@@ -53,7 +53,7 @@ def time_texts(corpus: Path, folder: Path) -> None:
     )
     tira = ["--model", run, "-c", test, "-o", folder / "answers"]
     took = command(*tira, program=[sys.executable, "-m", "pan2018"]).seconds
-    row("`python -m pan2018`", cell(took))
+    row("`python -m pan2018`", clock(took))
     authors = find_authors(test, labelled=False)
     language = authors[0].language
     own = [c.tweets for c in read_contents([a for a in authors if a.language == language])]

@@ -142,6 +142,7 @@ def main() -> None:
     parser.add_argument("--systems", nargs="+", default=["poikeras", "peer"])
     parser.add_argument("--first-photo", action="store_true", help="Leave the others out.")
     parser.add_argument("--train-rows", type=int, help="Learn from only so many in each fold.")
+    parser.add_argument("--engine", default="litert")
     parser.add_argument("--seeds", type=int, default=3)
     given = parser.parse_args()
     table = pd.read_csv(given.data)
@@ -151,7 +152,7 @@ def main() -> None:
     groups = places(table, given.places)
     columns = {"text": given.texts, "image": given.image, "label": given.label}
     config = poikeras.PostClassifier.task.configure(
-        columns=columns, features=given.numbers, folds=FOLDS
+        columns=columns, features=given.numbers, folds=FOLDS, engine=given.engine
     )
     with open_posts(table, config, [config.fusion]) as posts:
         config = with_schema(suited_to_posts(config, posts), posts)

@@ -16,6 +16,7 @@ SETFIT_ENCODER = "sentence-transformers/all-mpnet-base-v2"
 
 def setfit(texts: list[str], labels: list[int], judged: list[str], seed: int) -> list[int]:
     """The class of each judged text, after training as in SetFit's paper: 20 pairs a text."""
+    import torch
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
 
@@ -25,7 +26,7 @@ def setfit(texts: list[str], labels: list[int], judged: list[str], seed: int) ->
     )
     data = Dataset.from_dict({"text": texts, "label": labels})
     trainer = Trainer(model=model, args=arguments, train_dataset=data)
-    trainer.st_trainer.args.bf16 = True
+    trainer.st_trainer.args.bf16 = torch.cpu.get_capabilities().get("avx512_bf16", False)
     trainer.train()
     return np.asarray(model.predict(judged)).tolist()
 

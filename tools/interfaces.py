@@ -20,21 +20,16 @@ class Sample:
     path: Path  # What the command line reads.
     data: Any  # What Python is given.
     single: bool = False
-    floor: float = 0  # The seconds that its encoders' arithmetic would take at the machine's peak.
 
 
-def cell(took: float, floor: float = 0) -> str:
-    """A time, and its share of the peak."""
-    clock = f"{took:.1f} s" if took >= 0.3 else f"{1000 * took:.0f} ms"
-    if not floor:
-        return clock
-    return f"{clock} ({floor / took:.0%})" if floor / took >= 0.005 else f"{clock} (<1%)"
+def clock(took: float) -> str:
+    return f"{took:.1f} s" if took >= 0.3 else f"{1000 * took:.0f} ms"
 
 
-def time_verbs(verbs: Mapping[str, Sequence[object]], floors: Mapping[str, float] = {}) -> None:
+def time_verbs(verbs: Mapping[str, Sequence[object]]) -> None:
     header("Command", "Time")
     for title, arguments in verbs.items():
-        row(title, cell(command(*arguments).seconds, floors.get(title, 0)))
+        row(title, clock(command(*arguments).seconds))
 
 
 def time_predictions(
@@ -44,7 +39,7 @@ def time_predictions(
     by_grpc: Callable[[Client, Any], object],
 ) -> None:
     def show(title: str, measure: Callable[[Sample], float]) -> None:
-        row(title, *(cell(measure(sample), sample.floor) for sample in samples.values()))
+        row(title, *(clock(measure(sample)) for sample in samples.values()))
 
     def commanded(source: list[object], sample: Sample) -> float:
         return command("predict", *source, "--data", sample.path).seconds

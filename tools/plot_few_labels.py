@@ -24,12 +24,21 @@ def main() -> None:
     for system, (title, colour, marker) in LINES.items():
         scores = results[results["system"] == system].groupby("labels")["score"]
         mean = scores.mean()
+        if mean.empty:
+            continue
         axes.errorbar(
-            mean.index, mean, scores.std(), label=title, color=colour, marker=marker, capsize=3
+            mean.index,
+            mean,
+            scores.std().fillna(0),
+            label=title,
+            color=colour,
+            marker=marker,
+            capsize=3,
         )
     axes.set_xscale("symlog", linthresh=5, linscale=0.4)
     ticks = sorted(set(results["labels"][results["system"].isin(LINES)]))
     axes.set_xticks(ticks, list(map(str, ticks)))
+    axes.minorticks_off()
     axes.set(xlabel="Labels a class", ylabel="Test macro F1", xlim=(-1, 1.3 * ticks[-1]))
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False, loc="lower right")
