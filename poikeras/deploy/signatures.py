@@ -30,7 +30,8 @@ def trace(
 def _quick_fingerprint(weights: list[Any]) -> tf.Tensor:
     """Of each weight's first column. Training moves that too, even for one row of embeddings."""
     columns = [tf.reshape(one.value, [one.shape[0], -1])[:, 0] for one in weights if one.ndim]
-    return tf.fingerprint(tf.concat([[0.0], *columns], axis=0)[None])
+    numbers = [tf.cast(column, tf.float32) for column in columns]
+    return tf.fingerprint(tf.concat([[0.0], *numbers], axis=0)[None])
 
 
 class InMemory:
