@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: install demo test
@@ -32,4 +32,5 @@ $(BIN)/python:
 .venv/installed-for-tests: setup.py constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
 	$(BIN)/uv pip install --quiet --python .venv --constraint constraints.txt --editable '.[test]'
+	PIP_CONSTRAINT=constraints.txt $(BIN)/python tools/install_gensim.py
 	touch $@

@@ -37,7 +37,7 @@ class Answers:
         scores: dict[str, np.ndarray],
         own_classes: Sequence[str],
         classes: list[str],
-    ) -> "Answers":
+    ) -> Answers:
         """From scores over one language's own classes."""
         spread = np.equal.outer(own_classes, classes).astype(np.float32)
         spread_scores = {
@@ -46,15 +46,15 @@ class Answers:
         return cls(authors, spread_scores, classes)
 
     @classmethod
-    def join(cls, parts: Iterable["Answers"]) -> "Answers":
+    def join(cls, parts: Iterable[Answers]) -> Answers:
         parts = list(parts)
         scores = {name: np.concatenate([p.scores[name] for p in parts]) for name in parts[0].scores}
         return cls(pd.concat(part.authors for part in parts), scores, parts[0].classes)
 
-    def of_language(self, language: str) -> "Answers":
+    def of_language(self, language: str) -> Answers:
         return self.select((self.authors["language"] == language).to_numpy())
 
-    def select(self, rows: np.ndarray) -> "Answers":
+    def select(self, rows: np.ndarray) -> Answers:
         scores = {name: values[rows] for name, values in self.scores.items()}
         return Answers(self.authors[rows], scores, self.classes)
 

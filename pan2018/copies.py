@@ -37,7 +37,7 @@ class AuthorPrints:
     @classmethod
     def of(
         cls, language: str, author_id: str, tweets: Sequence[str], photos: Sequence[bytes]
-    ) -> "AuthorPrints":
+    ) -> AuthorPrints:
         """The fingerprints of an author's tweets, and of the bytes of their photos.
 
         Each language has its own model, so the language is part of every fingerprint.

@@ -28,7 +28,7 @@ class Encoders:
         self._tweets: dict[str, tuple[TweetSequence, Any]] = {}  # Each has its cache's recipe.
         self._photos: dict[str, tuple[PhotoSequence, Any]] = {}
 
-    def tweets(self, name: str, authors: Authors) -> "Sequences":
+    def tweets(self, name: str, authors: Authors) -> Sequences:
         if name not in self._tweets:
             announce("Text", name, tuned=False)
             vocabulary, encoder = load_text_encoder(name, pooling="mean", tuned=False)
@@ -38,7 +38,7 @@ class Encoders:
         steps = np.full(len(authors), self.max_tweets)
         return Sequences(*self._tweets[name], self.engine, authors, "tweets", steps)
 
-    def photos(self, name: str, authors: Authors) -> "Sequences":
+    def photos(self, name: str, authors: Authors) -> Sequences:
         steps = authors.rows["photo_count"].to_numpy()
         return Sequences(*self.load_photos(name), self.engine, authors, "photos", steps)
 

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import keras
 import numpy as np
@@ -12,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-Matrix: TypeAlias = sparse.csr_array | np.ndarray
+type Matrix = sparse.csr_array | np.ndarray
 
 STRENGTHS = (0.06, 0.25, 1.0, 4.0, 16.0, 64.0, 256.0)  # scikit-learn's C, for a variance of 1.
 MAX_ITERATIONS = 200
@@ -33,13 +32,13 @@ class Design:
     scale: np.ndarray
 
     @classmethod
-    def of(cls, matrix: Matrix, rows: np.ndarray) -> "Design":
+    def of(cls, matrix: Matrix, rows: np.ndarray) -> Design:
         """The unscaled design of `matrix`, [authors, features], with `rows` to be fitted."""
         scaler = StandardScaler(with_mean=False).fit(matrix[rows])
         return cls(matrix, rows, scaler.mean_, scaler.var_, np.ones(matrix.shape[1]))
 
     @classmethod
-    def join(cls, designs: Sequence["Design"]) -> "Design":
+    def join(cls, designs: Sequence[Design]) -> Design:
         """The columns of several designs, which have the same rows, side by side."""
         if len(designs) == 1:
             return designs[0]
@@ -47,17 +46,17 @@ class Design:
         columns = zip(*((d.mean, d.variance, d.scale) for d in designs), strict=True)
         return cls(matrix, designs[0].rows, *map(np.concatenate, columns))
 
-    def standardized(self) -> "Design":
+    def standardized(self) -> Design:
         """Each column scaled to a variance of 1. A constant one is scaled to 0."""
         varies = self.variance > 1e-12
         return replace(self, scale=varies / np.sqrt(np.where(varies, self.variance, 1)))
 
-    def with_variance(self, total: float) -> "Design":
+    def with_variance(self, total: float) -> Design:
         """Scaled as a whole, so that the columns' variances sum to `total`."""
         now = float(self.variance @ self.scale**2)
         return replace(self, scale=self.scale * np.sqrt(total / now if now else 0))
 
-    def emphasized(self, labels: np.ndarray) -> "Design":
+    def emphasized(self, labels: np.ndarray) -> Design:
         """Scales up the columns whose means differ between classes, by the correlation ratio."""
         members = sparse.csr_array(
             (np.ones(len(self.rows), "f"), (labels[self.rows], self.rows)),
@@ -77,7 +76,7 @@ class Linear:
     bias: np.ndarray
 
     @classmethod
-    def prior(cls, labels: np.ndarray) -> "Linear":
+    def prior(cls, labels: np.ndarray) -> Linear:
         """Gives the classes' shares, from one feature that is zero."""
         counts = np.bincount(labels)
         return cls(np.zeros((1, len(counts))), np.log(counts / counts.sum()))
@@ -111,7 +110,7 @@ def fit_path(design: Design, labels: np.ndarray, strengths: Sequence[float]) -> 
     model = LogisticRegression(warm_start=True, max_iter=MAX_ITERATIONS, tol=TOLERANCE)
     for strength in strengths:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model.set_params(C=strength).fit(features, labels[design.rows])
+            model.set_params(alpha=1 / strength).fit(features, labels[design.rows])
         kernel = model.coef_.T * design.scale[:, None]
         bias = model.intercept_ - center @ kernel
         if len(bias) == 1:  # Of two classes, scikit-learn scores only the second.

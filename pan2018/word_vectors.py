@@ -6,10 +6,10 @@ import numpy as np
 
 from pan2018.counts import Counts
 from poikeras.errors import PoikerasError
-from poikeras.extras import needs_extra
+from poikeras.extras import needs_package
 from poikeras.models.term_features import MeanVector
 
-with needs_extra("word-vectors", "Reading word vectors"):
+with needs_package("Reading word vectors", "python tools/install_gensim.py"):
     from gensim.models import KeyedVectors, fasttext
 
 MAX_WORDS = 50_000

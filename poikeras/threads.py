@@ -4,16 +4,12 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
-CORES = min(os.cpu_count() or 1, 8)  # As many as reading files can keep busy.
+CORES = min(os.process_cpu_count() or 1, 8)  # As many as reading files can keep busy.
 BATCHES_IN_FLIGHT = 2  # One batch leaves cores idle between its matrix products.
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-def map_ahead(
+def map_ahead[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], *, workers: int
 ) -> Iterator[Result]:
     """Like `Executor.map`, which would take in every item, and hold every result, at once."""

@@ -146,7 +146,7 @@ def peer(sides: list[list], parts: tuple[pd.DataFrame, ...]) -> tuple:
     for weight in PHOTO_WEIGHTS:
         train, dev, judged = (_features(own, sides[0], (1, weight)) for own in sides)
         for strength in STRENGTHS:
-            model = LogisticRegression(C=strength, class_weight="balanced", max_iter=300)
+            model = LogisticRegression(alpha=1 / strength, class_weight="balanced", max_iter=300)
             model.fit(train, parts[0]["label"])
             tried.append((macro_f1(parts[1]["label"], model.predict(dev)), model, train, judged))
     return max(tried, key=lambda one: one[0])[1:]

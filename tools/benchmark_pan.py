@@ -47,7 +47,7 @@ def plain(name: str, language: str, tweets: Tweets, labels: np.ndarray) -> np.nd
         "char": vectorizer(preprocessor=characters, analyzer="char", ngram_range=(2, 4)),
     }
     union = make_union(*(blocks[block] for block in TEXT_SYSTEMS[name].blocks))
-    model = make_pipeline(union, LogisticRegression(C=STRENGTH))
+    model = make_pipeline(union, LogisticRegression(alpha=1 / STRENGTH))
     return model.fit(tweets[: len(labels)], labels).predict(tweets[len(labels) :])
 
 

@@ -103,11 +103,11 @@ def peer(blocks: list[np.ndarray], truth: np.ndarray, groups: np.ndarray, fold: 
     several, tried = truth.ndim == 2, []
     for strength, of_photos, of_numbers in product(STRENGTHS, WEIGHTS, WEIGHTS):
         x = np.hstack([texts, of_photos * photos, of_numbers * numbers]).astype("f4")
-        model: Any = LogisticRegression(C=strength, class_weight="balanced", max_iter=300)
+        model: Any = LogisticRegression(alpha=1 / strength, class_weight="balanced", max_iter=300)
         model = OneVsRestClassifier(model) if several else model
         inner = list(GroupKFold(3).split(train, groups=groups[train]))
         scores = cross_val_predict(model, x[train], truth[train], cv=inner, method="predict_proba")
-        cuts = list(map(_best_cut, truth[train].T, scores.T)) if several else None
+        cuts = list(map(_best_cut, truth[train].T, scores.T, strict=True)) if several else None
         answers = scores >= cuts if cuts else scores.argmax(axis=1)
         tried.append((macro_f1(truth[train], answers), x, model, cuts))
     _, x, model, cuts = max(tried, key=lambda one: one[0])

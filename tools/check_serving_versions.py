@@ -14,10 +14,10 @@ RELEASES = ("2.20", "2.21")
 PROBE = Path(__file__).resolve().parents[1] / "poikeras" / "deploy" / "probe.py"
 
 
-def environment(folder: Path, release: str) -> Path:
+def environment(folder: Path, release: str, base_python: str) -> Path:
     python = folder / "bin" / "python"
     if not (folder / "installed").exists():
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([base_python, "-m", "venv", folder], check=True)
         packages = [f"tensorflow=={release}.*", f"tensorflow-text=={release}.*"]
         subprocess.run(
             [python, "-m", "pip", "install", "-q", "--no-compile", *packages], check=True
@@ -30,10 +30,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("versions", nargs="+", type=Path, help="Numbered versions' folders.")
     parser.add_argument("--environments", type=Path, default=Path("build/serving"))
+    parser.add_argument("--python", default="python3.13", help="They have no build for 3.14.")
     arguments = parser.parse_args()
     failed = False
     for release in RELEASES:
-        python = environment(arguments.environments / release, release)
+        python = environment(arguments.environments / release, release, arguments.python)
         for version in arguments.versions:
             result = subprocess.run(
                 [python, "-P", PROBE], input=str(version), capture_output=True, text=True

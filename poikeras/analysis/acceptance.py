@@ -69,7 +69,8 @@ class Acceptance:
         # The held-out posts say nothing of an answer that was given without its photo.
         lacks_photo = np.asarray(predictions.get(bulk.PROBLEM, "") != "")
         is_accepted = is_sure & ~lacks_photo & ~self._is_empty(scores)
-        self._marked.update(posts=len(scores), sure=is_sure.sum(), accepted=is_accepted.sum())
+        sure, accepted = int(is_sure.sum()), int(is_accepted.sum())
+        self._marked.update(posts=len(scores), sure=sure, accepted=accepted)
 
         table = predictions.rename(columns={name: _free(name, predictions) for name in COLUMNS})
         place = list(table).index(names[-1]) + 1

@@ -37,7 +37,7 @@ def mistakes(posts: Posts, truth: np.ndarray, predicted: np.ndarray, confidence:
 
 
 def set_right(
-    data: "Dataset", rows: np.ndarray, truth: np.ndarray, predicted: dict[str, np.ndarray]
+    data: Dataset, rows: np.ndarray, truth: np.ndarray, predicted: dict[str, np.ndarray]
 ) -> str:
     """`predicted` has the answers for `rows` of a text system, and then of a fusion."""
     (text, before), (fused, after) = predicted.items()

@@ -49,7 +49,7 @@ def chances_of_error(scores: np.ndarray, labels: np.ndarray, *, several: bool) -
     return np.max([_fit(*choice, prior).chances_of_error() for choice in choices], axis=0)
 
 
-def _fit(scores: np.ndarray, given: np.ndarray, slip_prior: tuple[float, float]) -> "SlipModel":
+def _fit(scores: np.ndarray, given: np.ndarray, slip_prior: tuple[float, float]) -> SlipModel:
     """For a choice of one class a post, whose number `given` has."""
     logits = np.log(scores.clip(SMALLEST_SCORE))
     count = scores.shape[1]

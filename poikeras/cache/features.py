@@ -74,7 +74,7 @@ class FeatureCache:
         gigabytes = os.environ.get("POIKERAS_CACHE_GB") or DEFAULT_GIGABYTES
         try:
             self.cap = int(float(gigabytes) * 1e9)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise PoikerasError(f"POIKERAS_CACHE_GB must be a number. Got {gigabytes!r}.") from None
         self._packs = self.root / "poikeras-features"
         self._scratch = self.root / "poikeras-scratch"

@@ -98,7 +98,7 @@ def _thumbnail(photo: Photo) -> np.ndarray | None:
         image = Image.open(io.BytesIO(read_photo(photo)))
         image.draft("RGB", (8 * SIDE, 8 * SIDE))
         upright = ImageOps.exif_transpose(image).convert("RGB")
-    except (PoikerasError, OSError):
+    except PoikerasError, OSError:
         return None
     return np.asarray(upright.resize((SIDE, SIDE), Image.Resampling.BILINEAR))
 

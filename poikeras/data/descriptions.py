@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -20,7 +20,7 @@ from poikeras.data.labels import label_key, one_spelling
 from poikeras.data.tables import MissingColumn, table_chunks
 from poikeras.errors import PoikerasError, listing
 
-DescriptionSource: TypeAlias = str | PathLike[str] | pd.DataFrame | Iterable[Any]
+type DescriptionSource = str | PathLike[str] | pd.DataFrame | Iterable[Any]
 
 BUILT_IN = {"poi": Path(__file__).with_name("poi_classes.csv")}
 LABEL_COLUMNS = ["label", "class", "name"]

@@ -223,13 +223,13 @@ class Downloader:
             raise Unanswered("no answer from the proxy") from None
         except requests.exceptions.SSLError:
             raise Unanswered("no secure connection (TLS failed)") from None
-        except (requests.Timeout, urllib3.exceptions.TimeoutError):
+        except requests.Timeout, urllib3.exceptions.TimeoutError:
             raise Unanswered(f"no answer in {SILENT_SECONDS} s") from None
         except requests.ConnectionError:
             raise Unanswered("no answer (the connection failed)") from None
         except ValueError:  # Not lasting, since the fault may be in the proxy's address.
             raise DownloadError("not a valid link") from None
-        except (requests.RequestException, urllib3.exceptions.HTTPError):
+        except requests.RequestException, urllib3.exceptions.HTTPError:
             raise PassingError("the download broke off") from None
 
     def _read_photo(self, response: requests.Response, deadline: float) -> bytes:
@@ -292,7 +292,7 @@ def _require_success(response: requests.Response) -> None:
 def _retry_after(response: requests.Response) -> float:
     try:
         return urllib3.Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
-    except (urllib3.exceptions.InvalidHeader, ValueError, OverflowError):
+    except urllib3.exceptions.InvalidHeader, ValueError, OverflowError:
         return 0
 
 

@@ -54,7 +54,7 @@ class Layout:
     features: Sequence[str] = ()
     label_separator: str | None = None
     schema: Schema | None = None
-    labels: Sequence["StrPath | pd.DataFrame"] = ()
+    labels: Sequence[StrPath | pd.DataFrame] = ()
     needs_labels: bool = True
     known_classes: Collection[str] = ()
 
@@ -63,7 +63,7 @@ class Layout:
             require_choice("kind of column", kind_of(role), [*ROLES, *added_columns()])
 
     @classmethod
-    def of(cls, config: PostConfig) -> "Layout":
+    def of(cls, config: PostConfig) -> Layout:
         return cls(
             columns=by_role(config.columns or {}),
             encoding=config.encoding,
@@ -72,7 +72,7 @@ class Layout:
             label_separator=config.label_separator,
         )
 
-    def for_model(self, schema: Schema, trained_on: Mapping[str, Any] | None = None) -> "Layout":
+    def for_model(self, schema: Schema, trained_on: Mapping[str, Any] | None = None) -> Layout:
         """For a trained model. `trained_on` is its run's option `columns`, where that is known."""
         texts = [role for role in self.columns if kind_of(role) == "text"]
         if len(texts) > 1 + len(schema.more_texts):
@@ -84,7 +84,7 @@ class Layout:
             self, schema=schema, trained_on=by_role(trained_on or {}) | {**schema.columns}
         )
 
-    def for_fusions(self, fusions: Collection[str], *, by_photo: bool = False) -> "Layout":
+    def for_fusions(self, fusions: Collection[str], *, by_photo: bool = False) -> Layout:
         """Less the checks on what none of them reads. `by_photo` is for a subset of the posts."""
         reads = {column for name in fusions for column in FUSIONS[name].columns}
         if any(needs_text(FUSIONS[name].columns) for name in fusions):
@@ -93,7 +93,7 @@ class Layout:
             reads.add("image")
         return replace(self, reads=reads)
 
-    def without(self, column: str) -> "Layout":
+    def without(self, column: str) -> Layout:
         return replace(self, reads=set(self.reads) - {column})
 
     def roles_of(self, kind: str) -> list[str]:

@@ -63,7 +63,7 @@ def _as_bytes(photo: Image.Image | bytes | str) -> bytes:
         return photo
     try:
         return data_uri_bytes(photo) if isinstance(photo, str) else as_png(photo)
-    except (PoikerasError, OSError):  # A Pillow image is decoded only now.
+    except PoikerasError, OSError:  # A Pillow image is decoded only now.
         return NO_IMAGE
 
 

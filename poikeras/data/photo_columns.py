@@ -79,5 +79,5 @@ def _is_photo_file(path: Path) -> bool:
             return False
         with path.open("rb") as file:
             return bool(PHOTO_START.match(file.read(16)))
-    except (OSError, ValueError):  # Such as a text that is too long to be a file's name.
+    except OSError:
         return False

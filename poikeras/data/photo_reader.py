@@ -75,7 +75,7 @@ class PhotoReader:
             for source, cause in self._causes[position].items()
         ]
 
-    def failures(self) -> "Failures":
+    def failures(self) -> Failures:
         """For a job of these posts alone."""
         return Failures(self.count, len(self.posts), self.described(), self.link_count)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,7 @@ from poikeras.data.tables import table_chunks
 from poikeras.errors import PoikerasError
 from poikeras.files import StrPath
 
-Table: TypeAlias = StrPath | pd.DataFrame
+type Table = StrPath | pd.DataFrame
 
 SPLIT_NAMES = {name: name for name in SPLITS} | {
     "training": "train",
@@ -65,7 +65,7 @@ class Posts:
     def where(self, position: int) -> str:
         return f"{self.source}, row {self.rows.index[position]}"
 
-    def select(self, keep: np.ndarray | pd.Series | Sequence[int]) -> "Posts":
+    def select(self, keep: np.ndarray | pd.Series | Sequence[int]) -> Posts:
         """`keep` marks the posts, or has their positions."""
         return replace(self, rows=self.rows.iloc[np.asarray(keep)])
 

@@ -49,14 +49,14 @@ class Identities:
     by_text: bool  # Whether the text alone makes two posts the same to the model.
 
     @classmethod
-    def of(cls, rows: pd.DataFrame, photos: Iterable[str], reads: Collection[str]) -> "Identities":
+    def of(cls, rows: pd.DataFrame, photos: Iterable[str], reads: Collection[str]) -> Identities:
         """`photos` has each one's digest. It is read only if the model `reads` the image."""
         rows = rows[["id", "label", "group"]].assign(text=whole_texts(rows), photo="")
         if "image" in reads:
             rows["photo"] = list(photos)
         return cls(rows, by_text=needs_text(reads))
 
-    def select(self, keep: np.ndarray) -> "Identities":
+    def select(self, keep: np.ndarray) -> Identities:
         return Identities(self.rows.iloc[keep], self.by_text)
 
     def groups(self) -> np.ndarray:
@@ -65,7 +65,7 @@ class Identities:
     def has_text(self) -> np.ndarray:
         return (self.rows["text"] != "").to_numpy()
 
-    def fingerprints(self, photos: Iterable[bytes]) -> Iterator["PostPrints"]:
+    def fingerprints(self, photos: Iterable[bytes]) -> Iterator[PostPrints]:
         """`photos` has each post's own. It is read only if the model looks at some."""
         has_photos = (self.rows["photo"] != "").any()
         looks = map_ahead(_looks, photos, workers=CORES) if has_photos else repeat([])

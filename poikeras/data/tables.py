@@ -59,7 +59,7 @@ def starts_with_header(path: Path, start: str) -> bool:
             return True
     try:
         _, header = next(formats.read_rows(path, HeaderFinder(start.split(",")[:1]), "utf-8"))
-    except (PoikerasError, NoHeader):
+    except PoikerasError, NoHeader:
         return False
     has_other_sheets = format_suffix(path) in formats.WORKBOOKS and count_sheets(path) > 1
     return ",".join(map(str, header)).startswith(start) and not has_other_sheets

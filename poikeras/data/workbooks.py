@@ -40,7 +40,7 @@ def read_workbook(path: Path, finder: HeaderFinder, encoding: str) -> Rows:
             tops = {sheet.title: _top_rows(_rows(sheet, computed)) for sheet in book.worksheets}
             name, position = _find_header(path, tops, finder)
             yield from _table(islice(_rows(book[name], computed), position, None))
-    except (PoikerasError, NoHeader):
+    except PoikerasError, NoHeader:
         raise
     except Exception as error:  # From zipfile, the XML parser or openpyxl itself.
         raise PoikerasError(f"{path} is not a whole, unencrypted Excel file: {error}") from error

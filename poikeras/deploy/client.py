@@ -61,12 +61,11 @@ class Client:
             self._channel = grpc.secure_channel(address, trusted, CHANNEL_OPTIONS)
         else:
             self._channel = grpc.insecure_channel(address, CHANNEL_OPTIONS)
+        growing = tenacity.wait_exponential(FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS)
         self._retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(_is_passing),
             stop=tenacity.stop_after_attempt(retries + 1),
-            wait=tenacity.wait_exponential_jitter(
-                multiplier=FIRST_WAIT_SECONDS, max=LONGEST_WAIT_SECONDS, jitter=FIRST_WAIT_SECONDS
-            ),
+            wait=growing + tenacity.wait_random(0, FIRST_WAIT_SECONDS),
             reraise=True,
         )
         try:

@@ -39,7 +39,7 @@ def export_model(
 
     try:
         return publish(base, write, allow_change=allow_change)
-    except (PoikerasError, OSError):
+    except PoikerasError, OSError:
         raise
     except Exception as error:  # TensorFlow has its own errors, even for a full disk.
         raise PoikerasError(f"The export to {base} failed: {first_line(error)}") from error

@@ -43,7 +43,7 @@ def add_version(base: Path, write: Callable[[Path], object]) -> Path:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def own_signature(version: "Path | Location") -> str:
+def own_signature(version: Path | Location) -> str:
     """TensorFlow's fingerprint covers the graph and the weights."""
     digest = hashlib.sha256((version / "fingerprint.pb").read_bytes())
     return OWN_SIGNATURE_PREFIX + digest.hexdigest()[:32]
@@ -55,7 +55,7 @@ def write_info(version: Path, classes: list[str], schema: str = "") -> None:
     )
 
 
-def read_classes(version: "Path | Location") -> list[str]:
+def read_classes(version: Path | Location) -> list[str]:
     return read_versioned(version / INFO, "export", FORMAT_VERSION)["classes"]
 
 

@@ -20,7 +20,7 @@ Features = tuple[np.ndarray, np.ndarray]  # [rows, steps, width] and [rows, widt
 
 # Each interpreter has one thread, since cores that share a product spend much of it waiting.
 _WORKERS = ThreadPoolExecutor(CORES)
-LOADED: "WeakValueDictionary[str, Runner]" = WeakValueDictionary()
+LOADED: WeakValueDictionary[str, Runner] = WeakValueDictionary()
 
 
 def run(key: bytes | np.ndarray, *arrays: np.ndarray) -> Features:
@@ -28,12 +28,12 @@ def run(key: bytes | np.ndarray, *arrays: np.ndarray) -> Features:
     return LOADED[np.asarray(key).item().decode()](*arrays)
 
 
-def runner_class(key: str) -> "type[Runner]":
+def runner_class(key: str) -> type[Runner]:
     """A key is an encoder's modality, an underscore, and a digest of its recipe."""
     return {"text": TextRunner, "image": PhotoRunner}[key.partition("_")[0]]
 
 
-def load(key: str, content: bytes) -> "Runner":
+def load(key: str, content: bytes) -> Runner:
     return LOADED.setdefault(key, runner_class(key)(key, content))
 
 

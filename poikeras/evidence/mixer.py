@@ -41,16 +41,16 @@ class Scored:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def select(self, rows: np.ndarray | slice) -> "Scored":
+    def select(self, rows: np.ndarray | slice) -> Scored:
         features = keras.tree.map_structure(lambda values: values[rows], self.features)
         return Scored(self.labels[rows], self.scores[rows], features)
 
     @classmethod
-    def joined(cls, parts: Sequence["Scored"]) -> "Scored":
+    def joined(cls, parts: Sequence[Scored]) -> Scored:
         fields = [(part.labels, part.scores, part.features) for part in parts]
         return cls(*keras.tree.map_structure(lambda *some: np.concatenate(some), *fields))
 
-    def with_evidence(self, layers: Sequence[Evidence]) -> "Scored":
+    def with_evidence(self, layers: Sequence[Evidence]) -> Scored:
         """Keeps what the layers say now in place of the vectors. A mixer then takes that, even when
         they have been fitted again."""
         said = {
@@ -61,7 +61,7 @@ class Scored:
         features = {side: {"present": self.features[side]["present"]} for side in sides}
         return Scored(self.labels, self.scores, features | {"example": said})
 
-    def apply(self, function: Callable[[Tensor, Features], Tensor]) -> "Scored":
+    def apply(self, function: Callable[[Tensor, Features], Tensor]) -> Scored:
         """Replaces the scores by a function of them and the features, in bounded memory."""
         starts = range(0, len(self), POSTS_A_PASS)
         parts = [self.select(slice(start, start + POSTS_A_PASS)) for start in starts]

@@ -63,7 +63,7 @@ class Input:
         vars(self).update(layers)
 
     @classmethod
-    def create(cls, config: PostConfig, data: Dataset, earlier: Mapping[str, "Input"]) -> Self:
+    def create(cls, config: PostConfig, data: Dataset, earlier: Mapping[str, Input]) -> Self:
         """Makes its layers. `earlier` has the model's inputs that come before it, by side. Under
         its own side it may have another model's, whose `backbone` is the one that it needs."""
         raise NotImplementedError

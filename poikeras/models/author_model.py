@@ -83,7 +83,7 @@ class Profiles(StoredLayer):
         return scores | {name: keras.KerasTensor(author.shape, kinds[name]) for name in kinds}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Profiles":
+    def from_config(cls, config: dict[str, Any]) -> Profiles:
         # Languages share encoders. Keras stores such a layer's weights once, but would make it anew
         # for each of them.
         made: dict[str, keras.layers.Layer] = {}
@@ -139,7 +139,7 @@ class AuthorModel(ServedModel):
         return {"name": self.name, "profiles": keras.saving.serialize_keras_object(self.profiles)}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "AuthorModel":
+    def from_config(cls, config: dict[str, Any]) -> AuthorModel:
         return cls(
             **config | {"profiles": keras.saving.deserialize_keras_object(config["profiles"])}
         )

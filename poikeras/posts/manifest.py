@@ -33,7 +33,7 @@ class Manifest:
         (folder / MANIFEST).write_json(stamp("records", version) | asdict(self))
 
     @classmethod
-    def read(cls, folder: Location) -> "Manifest":
+    def read(cls, folder: Location) -> Manifest:
         content = read_versioned(folder / MANIFEST, "records", FORMAT_VERSION)
         splits = {name: SplitCounts(**counts) for name, counts in content["splits"].items()}
         return cls(

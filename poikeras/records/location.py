@@ -30,11 +30,11 @@ class Location(os.PathLike[str]):
 
     __str__ = __fspath__
 
-    def __truediv__(self, name: StrPath) -> "Location":
+    def __truediv__(self, name: StrPath) -> Location:
         return Location(f"{self}/{name}")
 
     @property
-    def parent(self) -> "Location":
+    def parent(self) -> Location:
         return Location(posixpath.dirname(self._path) or ".")
 
     def is_dir(self) -> bool:
@@ -56,7 +56,7 @@ class Location(os.PathLike[str]):
         self.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n")
 
     @contextmanager
-    def staged(self) -> Iterator["Location"]:
+    def staged(self) -> Iterator[Location]:
         """Yields a free path beside this one, and renames what the block put there."""
         target = Location(Path(self).resolve()) if self.is_local else self
         draft = target.parent / f".draft-{uuid.uuid4().hex[:8]}-{target.name}"
@@ -69,7 +69,7 @@ class Location(os.PathLike[str]):
                     (gfile.rmtree if draft.is_dir() else gfile.remove)(str(draft))
 
     @contextmanager
-    def building(self, size: int) -> Iterator["Location"]:
+    def building(self, size: int) -> Iterator[Location]:
         """Yields a new folder that becomes this one. `size` is the bytes that it will take.
 
         An object store renames a folder file by file, so write its manifest afterwards.

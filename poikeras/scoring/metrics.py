@@ -21,7 +21,7 @@ def overall_scores(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]
     from sklearn.metrics import precision_recall_fscore_support
 
     precision, recall, f1, support = precision_recall_fscore_support(
-        truth, predicted, labels=np.unique(truth), zero_division=0
+        truth, predicted, labels=np.unique(truth), average=None, zero_division=0
     )
     return {
         "macro_f1": float(f1.mean()),
@@ -61,7 +61,9 @@ def score_report(
         subset = (truth[rows], predicted[rows], groups[rows])
         report[name] = _scores_with_intervals(*subset) if rows.any() else None
     labels = range(len(classes))
-    columns = precision_recall_fscore_support(truth, predicted, labels=labels, zero_division=0)
+    columns = precision_recall_fscore_support(
+        truth, predicted, labels=labels, average=None, zero_division=0
+    )
     report["classes"] = {
         name: {"precision": float(p), "recall": float(r), "f1": float(f1), "posts": int(posts)}
         for name, p, r, f1, posts in zip(classes, *columns, strict=True)

@@ -88,7 +88,7 @@ class PostBatches(Batches):
                 lengths += encoded.stores[side].lengths[rows]
         super().__init__(encoded.data.labels[rows], lengths)
 
-    def select(self, keep: np.ndarray) -> "PostBatches":
+    def select(self, keep: np.ndarray) -> PostBatches:
         return PostBatches(self.encoded, self.rows[keep], self.hidden)
 
     def has(self, side: str) -> np.ndarray:

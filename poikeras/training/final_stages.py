@@ -29,11 +29,11 @@ class HeldOut:
     whole: Scored
     without_photo: Scored  # The same posts, with their photos hidden if a fallback needs that.
 
-    def select(self, rows: np.ndarray) -> "HeldOut":
+    def select(self, rows: np.ndarray) -> HeldOut:
         return HeldOut(self.whole.select(rows), self.without_photo.select(rows))
 
     @classmethod
-    def joined(cls, parts: Sequence["HeldOut"]) -> "HeldOut":
+    def joined(cls, parts: Sequence[HeldOut]) -> HeldOut:
         whole = Scored.joined([part.whole for part in parts])
         return cls(whole, Scored.joined([part.without_photo for part in parts]))
 

@@ -1,4 +1,3 @@
-import gc
 import os
 import shutil
 import time
@@ -191,11 +190,8 @@ def test_a_warm_run_does_not_wait_for_one_that_computes(cache):
     cache.fetch([replace(Recipe().request([2]), compute=meanwhile)])
 
 
-def test_runs_that_evict_each_other_all_read_their_own_arrays(cache, request):
+def test_runs_that_evict_each_other_all_read_their_own_arrays(cache):
     cache.cap = 60_000
-    # Threads stand in for runs. In Python 3.11, a collection can break two that parse at once.
-    gc.disable()
-    request.addfinalizer(gc.enable)
 
     def run(seed):
         rng = np.random.default_rng(seed)

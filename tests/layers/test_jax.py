@@ -9,9 +9,8 @@ from tests.support import python
 
 JAX = {
     "KERAS_BACKEND": "jax",
-    # Nearly all of the time goes to compiling tiny kernels, and these two halve it.
+    # Nearly all of the time goes to compiling tiny kernels, and this shortens it.
     "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",
-    "XLA_FLAGS": "--xla_cpu_use_fusion_emitters=false",
 }
 
 

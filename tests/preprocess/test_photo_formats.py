@@ -36,6 +36,12 @@ def as_pillow_shows(file):
     return file, on_white(ImageOps.exif_transpose(Image.open(io.BytesIO(file))))
 
 
+def bmp_without_masks():
+    """Pillow writes 32 bits a pixel only with bit masks, which count as a compression."""
+    file = encoded(COLOUR.convert("RGBA"), "BMP")
+    return file[:30] + bytes(4) + file[34:]
+
+
 def chunk(name, content):
     return len(content).to_bytes(4) + name + content + zlib.crc32(name + content).to_bytes(4)
 
@@ -103,7 +109,7 @@ READ_IN_THE_GRAPH = {
     },
     **{
         f"{kind} {mode}": as_pillow_shows(encoded(COLOUR.convert(mode), kind))
-        for kind, modes in {"JPEG": ["CMYK"], "BMP": ["L", "RGB", "RGBA"], "GIF": "1LP"}.items()
+        for kind, modes in {"JPEG": ["CMYK"], "BMP": ["L", "RGB"], "GIF": "1LP"}.items()
         for mode in modes
     },
     "png with exif at its end": (
@@ -139,6 +145,7 @@ READ_IN_THE_GRAPH = {
     ),
     "webp with alpha": as_pillow_shows(encoded(see_through(), "WEBP")),
     "webp lossless with alpha": as_pillow_shows(encoded(see_through(), "WEBP", lossless=True)),
+    "bmp of 32 bits": as_pillow_shows(bmp_without_masks()),
     "bmp palette": as_pillow_shows(encoded(COLOUR.quantize(256), "BMP")),
     "gif clear": as_pillow_shows(encoded(FEW_COLOURS, "GIF", transparency=2, comment="a, b")),
     "gif with its own palette": gif_with_its_own_palette(),
@@ -148,6 +155,7 @@ CONVERTED_FIRST = {
     "png with packed xmp": with_text("XML:com.adobe.xmp", XMP, packed=True),
     "png with exif as text": with_text("Raw profile type exif", f"\nexif\n1\n{TURN.hex()}"),
     "webp animation": (encoded(COLOUR, "WEBP", **ANIMATION), COLOUR),
+    "bmp with alpha": as_pillow_shows(encoded(see_through(), "BMP")),
     "bmp of 1 bit": as_pillow_shows(encoded(COLOUR.convert("1"), "BMP")),
     "heic": (encoded(SIDEWAYS, "HEIF", exif=TURN), COLOUR),
     "avif": (encoded(SIDEWAYS, "AVIF", exif=TURN, speed=10), COLOUR),

@@ -68,7 +68,7 @@ def test_best_tunes_only_the_top_layers_and_probes_the_frozen_encoder(make, tabl
     pairs = [
         (a.get_weights(), b.get_weights()) for a, b in zip(before.layers, after.layers, strict=True)
     ]
-    changed = [not all(map(np.array_equal, *pair)) for pair in pairs]
+    changed = [not all(map(np.array_equal, *pair, strict=True)) for pair in pairs]
     assert changed == [layer in before.transformer_layers for layer in before.layers]
     assert set(classifier.metrics_["mix"]) == {"fusion", "image"}
 

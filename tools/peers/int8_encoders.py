@@ -127,7 +127,7 @@ def main() -> None:
 
     tried = []
     for strength, weight in product(STRENGTHS, PHOTO_WEIGHTS):
-        model = LogisticRegression(C=strength, class_weight="balanced", max_iter=300)
+        model = LogisticRegression(alpha=1 / strength, class_weight="balanced", max_iter=300)
         model.fit(features(of_train, weight), train["label"])
         answers = model.predict(features(of_dev, weight))
         tried.append((f1_score(dev["label"], answers, average="macro"), model, weight))

@@ -14,9 +14,9 @@ import tenacity
 
 from poikeras import progress
 from poikeras.errors import PoikerasError
-from poikeras.extras import needs_extra
+from poikeras.extras import needs_package
 
-with needs_extra("hydrate", "Hydrating tweets"):
+with needs_package("Hydrating tweets", "pip install '.[hydrate]'"):
     import tweepy
 
 TOKEN_VARIABLE = "X_BEARER_TOKEN"

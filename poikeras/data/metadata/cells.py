@@ -4,7 +4,6 @@ import unicodedata
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from poikeras.data.workbooks import Uncomputed
 from poikeras.errors import PoikerasError
 
 # Text, a number that the file stored as one, or a list's items. A blank is empty text.
-Cell: TypeAlias = str | Decimal | tuple[str, ...]
+type Cell = str | Decimal | tuple[str, ...]
 
 MAX_CELL_CHARACTERS = 10_000
 BLANKS = {"na", "n/a", "nan", "nat", "<na>", "null", "none", "\\n", "-", "--", "–", "—", "?"}
