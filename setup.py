@@ -30,7 +30,7 @@ setup(
         "huggingface-hub>=1.0",
         "jinja2>=3.1",
         "matplotlib>=3.9",
-        "numpy>=2",
+        "numpy>=2,<2.6",  # TensorFlow 2.22 fails to import under 2.6.
         "openpyxl>=3.1",
         "pandas>=2.2",
         "pillow>=11",

@@ -18,7 +18,7 @@ def environment(folder: Path, release: str, base_python: str) -> Path:
     python = folder / "bin" / "python"
     if not (folder / "installed").exists():
         subprocess.run([base_python, "-m", "venv", folder], check=True)
-        packages = [f"tensorflow=={release}.*", f"tensorflow-text=={release}.*"]
+        packages = [f"tensorflow=={release}.*", f"tensorflow-text=={release}.*", "numpy<2.6"]
         subprocess.run(
             [python, "-m", "pip", "install", "-q", "--no-compile", *packages], check=True
         )
