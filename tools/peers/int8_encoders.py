@@ -20,6 +20,7 @@ import torch
 from PIL import Image, ImageOps
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
+from torch.export import Dim
 from transformers import AutoModel, AutoTokenizer
 
 TEXT_MODEL, PHOTO_MODEL = "intfloat/e5-base-v2", "facebook/dinov2-small"
@@ -58,7 +59,10 @@ class Tower:
     ) -> None:
         module, examples = Pooled(name).eval(), [inputs for _, inputs in batches(posts)]
         self.batches, self.width = batches, module.model.config.hidden_size
-        graph = openvino.convert_model(module, example_input=tuple(map(torch.tensor, examples[0])))
+        example = tuple(map(torch.tensor, examples[0]))
+        # The batch is of any size, and a text of any length.
+        free = [dict.fromkeys(range(2 if x.ndim == 2 else 1), Dim.AUTO) for x in example]
+        graph = openvino.convert_model(torch.export.export(module, example, dynamic_shapes=free))
         graph = nncf.quantize(
             graph,
             nncf.Dataset(examples),
