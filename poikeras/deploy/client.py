@@ -61,11 +61,12 @@ class Client:
             self._channel = grpc.secure_channel(address, trusted, CHANNEL_OPTIONS)
         else:
             self._channel = grpc.insecure_channel(address, CHANNEL_OPTIONS)
-        growing = tenacity.wait_exponential(FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS)
+        jitter = FIRST_WAIT_SECONDS
+        growing = tenacity.wait_exponential(FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS - jitter)
         self._retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(_is_passing),
             stop=tenacity.stop_after_attempt(retries + 1),
-            wait=growing + tenacity.wait_random(0, FIRST_WAIT_SECONDS),
+            wait=growing + tenacity.wait_random(0, jitter),
             reraise=True,
         )
         try:
